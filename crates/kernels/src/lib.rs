@@ -1,0 +1,22 @@
+//! Every inner loop of gpupool, built both for the host and, by rustc, to PTX.
+//!
+//! Each workload has a folder. Its `gpu.rs` holds the kernel entry points and its `cpu.rs` the
+//! vectorised ones; the logic that both call is in the other files.
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
+
+#[cfg(target_arch = "nvptx64")]
+mod intrinsics;
+
+/// A `for` loop that is always unrolled, so that its index is a constant and the arrays that it
+/// indexes stay in registers.
+macro_rules! unrolled {
+    ($index:ident in $start:literal..$end:literal $body:block) => {
+        seq_macro::seq!(INDEX in $start..$end {{
+            let $index: usize = INDEX;
+            $body
+        }})
+    };
+}
+
+pub mod search;
