@@ -1,0 +1,60 @@
+//! Writes checkpoints on a thread of their own, so that a slow disk never holds up the work.
+
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+
+use crossbeam_channel::Sender;
+
+use super::{Saved, format};
+use crate::{Error, ErrorKind, Observer, Result};
+
+/// Work that must reach the disk before the checkpoint that counts on it.
+pub type Barrier = Box<dyn FnOnce() -> Result<()> + Send>;
+
+pub(crate) struct Writer {
+    queue: Sender<(Saved, Option<Barrier>)>,
+    /// Returns how the last write went.
+    thread: JoinHandle<Result<()>>,
+}
+
+impl Writer {
+    pub fn start(path: PathBuf, observer: Observer) -> Result<Self> {
+        let (queue, states) = crossbeam_channel::bounded::<(Saved, Option<Barrier>)>(1);
+        let write_all = move || {
+            let mut last = Ok(());
+            for (saved, barrier) in states {
+                let written = barrier.map_or(Ok(()), |barrier| barrier()).and_then(|()| {
+                    format::write(&path, &saved).map_err(|error| Error::io(&path, error))
+                });
+                match (&last, &written) {
+                    (Ok(()), Err(error)) => observer
+                        .notice(format!("cannot save progress, and will keep trying: {error}")),
+                    (Err(_), Ok(())) => observer.notice("progress is being saved again"),
+                    _ => {}
+                }
+                last = written;
+            }
+            last
+        };
+        let thread = std::thread::Builder::new().name("gpupool-checkpoint".into()).spawn(write_all);
+        Ok(Self { queue, thread: thread.map_err(|error| Error::new(ErrorKind::System, error))? })
+    }
+
+    /// Whether [`Writer::write`] would return at once.
+    pub fn has_room(&self) -> bool {
+        !self.queue.is_full()
+    }
+
+    pub fn write(&self, saved: Saved, barrier: Option<Barrier>) {
+        // A thread that has died is reported by `finish`.
+        let _ = self.queue.send((saved, barrier));
+    }
+
+    /// Waits for the writes, and says whether the last one worked.
+    pub fn finish(self) -> Result<()> {
+        drop(self.queue);
+        self.thread
+            .join()
+            .unwrap_or_else(|_| Err(Error::new(ErrorKind::System, "the writer panicked")))
+    }
+}

@@ -1,0 +1,114 @@
+//! The one trait behind which GPUs, CPUs and remote devices stand.
+
+mod cpu;
+mod list;
+mod local;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use cpu::Cpu;
+pub use list::{DeviceList, Worker};
+pub use local::LocalDevice;
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::Gpu;
+use crate::{Chunk, Error, Job};
+
+/// Something that runs chunks. No method may block: the answers come as [`Report`]s.
+pub trait Device: Send + Sync {
+    /// What it is.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Starts to prepare `job`, then reports [`Report::Ready`] or [`Report::Lost`].
+    fn open(&self, job: Arc<dyn Job>, reporter: Reporter) -> Box<dyn Session>;
+
+    /// Whether the costly first set-up, such as a CUDA context, is already paid for.
+    fn is_warm(&self) -> bool {
+        true
+    }
+
+    /// The hardware, if it is in this process.
+    fn processor(&self) -> Option<&Processor> {
+        None
+    }
+}
+
+/// One job on one device. Dropping it cancels the chunks that are left, without waiting.
+pub trait Session: Send {
+    /// Queues a chunk. Chunks run, and are reported, in order.
+    fn submit(&mut self, id: u64, chunk: Chunk);
+}
+
+/// Takes a session's reports, from any thread.
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+
+/// What a session tells the job.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// It takes chunks. A lost device may become ready again.
+    Ready {
+        /// See [`Runner::granule`](crate::Runner::granule).
+        granule: u128,
+    },
+    /// A chunk is done.
+    Finished {
+        /// The chunk's id.
+        id: u64,
+        /// What the runner returned.
+        partial: Vec<u8>,
+        /// How long the runner took.
+        busy: Duration,
+    },
+    /// A chunk's runner returned an error.
+    Failed {
+        /// The chunk's id.
+        id: u64,
+        /// The error.
+        error: Error,
+    },
+    /// It is gone, with all its chunks, through no fault of theirs.
+    Lost(Error),
+}
+
+/// The hardware of a device in this process.
+#[derive(Clone)]
+pub enum Processor {
+    /// Some of the CPU's threads.
+    Cpu(Cpu),
+    /// A GPU, or a slice of one.
+    Gpu(Gpu),
+}
+
+/// The kinds of hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A CPU.
+    Cpu,
+    /// An NVIDIA GPU.
+    Cuda,
+}
+
+/// What a device is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// Unique in its pool, such as `cuda:0` or `cpu@2`.
+    pub id: String,
+    /// The product's name.
+    pub name: String,
+    /// The kind of hardware.
+    pub kind: Kind,
+    /// A GPU's UUID, as `nvidia-smi -L` prints it.
+    pub uuid: Option<String>,
+    /// A GPU's place on the bus.
+    pub pci_bus_id: Option<String>,
+    /// All of the card's or the host's memory.
+    pub memory_bytes: u64,
+    /// A GPU's architecture, such as `9.0`.
+    pub compute_capability: Option<String>,
+    /// A GPU's multiprocessors, or a CPU's threads.
+    pub processors: u32,
+    /// The worker's address, if the device is on another host.
+    pub host: Option<String>,
+}

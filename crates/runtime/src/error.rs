@@ -1,0 +1,91 @@
+//! The one error type, which says where and why.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that gpupool does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an [`Error`] is, which decides what happens next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Bad usage or input. Trying again will not help.
+    Input,
+    /// A device is missing or has failed. Another may do the work.
+    Device,
+    /// A device ran out of memory. A smaller chunk may fit.
+    OutOfMemory,
+    /// The job's own code failed, and would fail on any device.
+    Fault,
+    /// The operating system refused something, such as a write to a full disk.
+    System,
+    /// The work was cancelled before it had a result.
+    Interrupted,
+}
+
+/// What went wrong, and where.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    kind: ErrorKind,
+    /// Files, lines, rows and devices, innermost first.
+    places: Vec<String>,
+    cause: String,
+}
+
+impl Error {
+    /// An error with no place yet.
+    pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
+        Self { kind, places: Vec::new(), cause: cause.to_string() }
+    }
+
+    /// An [`ErrorKind::Input`] error.
+    pub fn input(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Input, cause)
+    }
+
+    /// An [`ErrorKind::Device`] error.
+    pub fn device(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Device, cause)
+    }
+
+    /// An [`ErrorKind::Interrupted`] error.
+    pub fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted")
+    }
+
+    /// A failure to use the file at `path`. It is the user's when they named the wrong place.
+    pub fn io(path: &Path, error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        let kind = match error.kind() {
+            NotFound | PermissionDenied | IsADirectory | NotADirectory | InvalidData
+            | InvalidInput | InvalidFilename | UnexpectedEof => ErrorKind::Input,
+            _ => ErrorKind::System,
+        };
+        Self::new(kind, error).at(path.display())
+    }
+
+    /// Names a place around the error: a row, then its file, say.
+    #[must_use]
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.places.push(place.to_string());
+        self
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.places.iter().rev().try_for_each(|place| write!(f, "{place}: "))?;
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,86 @@
+//! A job as its caller sees it: what there is to do, and what has come of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::checkpoint::Barrier;
+use crate::scheduler::{Cost, Work};
+use crate::{Chunk, DeviceInfo, Job, Result, wire};
+
+/// Hands out chunks and merges their results. All calls come from the thread that runs the job.
+pub trait Plan {
+    /// What the devices run.
+    fn job(&self) -> Arc<dyn Job>;
+
+    /// The units, and how they may be cut.
+    fn work(&self) -> Work;
+
+    /// What to expect of `device`. Without an estimate, chunks start at one unit and grow.
+    fn estimate(&self, _device: &DeviceInfo) -> Option<Estimate> {
+        None
+    }
+
+    /// The chunk that asks `device` for `units`.
+    fn chunk(&mut self, units: Range<u128>, _device: &DeviceInfo) -> Result<Chunk> {
+        Ok(Chunk { units, ..Chunk::default() })
+    }
+
+    /// Merges a partial result. Each unit is admitted once, in no fixed order.
+    fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()>;
+
+    /// The first unit that the results so far have made needless, if any.
+    fn cutoff(&self) -> Option<u128> {
+        None
+    }
+
+    /// The best result so far, in a few words.
+    fn headline(&self) -> Option<String> {
+        None
+    }
+
+    /// Names the job for checkpoints. A plan with no identity is never saved.
+    fn identity(&self) -> Option<Identity> {
+        None
+    }
+
+    /// The merged result, for a checkpoint.
+    fn save(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// What must reach the disk before a checkpoint may count the units admitted so far.
+    fn barrier(&self) -> Option<Barrier> {
+        None
+    }
+
+    /// Takes back what [`Plan::save`] returned.
+    fn restore(&mut self, _saved: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A first guess at a device's speed, which measurements replace.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    /// Jobs with the same key cost the same per unit of weight, and share their measurements.
+    pub key: String,
+    /// The guess.
+    pub cost: Cost,
+}
+
+/// What makes two jobs the same job.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub(crate) title: String,
+    pub(crate) fingerprint: [u8; 32],
+}
+
+impl Identity {
+    /// `title` is for people. `content` must cover all that can change the result, including a
+    /// version that rises whenever the code's answers could change.
+    pub fn new(title: impl Into<String>, content: &impl Serialize) -> Self {
+        Self { title: title.into(), fingerprint: blake3::hash(&wire::encode(content)).into() }
+    }
+}

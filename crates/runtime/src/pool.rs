@@ -1,0 +1,85 @@
+//! A set of devices, and what has been learned about them.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::cost_book::CostBook;
+use crate::{Device, Error, Observer, Options, Plan, Receipt, Result, Run, folders};
+
+/// Devices that run jobs together. Several threads may run jobs on one pool at once.
+pub struct Pool {
+    devices: RwLock<Vec<Arc<dyn Device>>>,
+    pub(crate) costs: Mutex<CostBook>,
+    /// Seconds that this pool has spent on jobs.
+    pub(crate) age: Mutex<f64>,
+    observer: Observer,
+    process: u32,
+}
+
+impl Pool {
+    /// A pool that remembers its devices' speeds in the user's cache folder.
+    pub fn new(devices: Vec<Arc<dyn Device>>, observer: Observer) -> Self {
+        let pool = Self::without_cache(devices, observer);
+        *pool.costs.lock() = CostBook::open(folders::cache());
+        pool
+    }
+
+    /// A pool that starts from guesses, and forgets what it measures.
+    pub fn without_cache(devices: Vec<Arc<dyn Device>>, observer: Observer) -> Self {
+        Self {
+            devices: RwLock::new(devices),
+            costs: Mutex::default(),
+            age: Mutex::default(),
+            observer,
+            process: std::process::id(),
+        }
+    }
+
+    /// The devices, in the order in which they joined.
+    pub fn devices(&self) -> Vec<Arc<dyn Device>> {
+        self.devices_from(0)
+    }
+
+    pub(crate) fn devices_from(&self, first: usize) -> Vec<Arc<dyn Device>> {
+        self.devices.read()[first..].to_vec()
+    }
+
+    /// Adds a device, which also joins the jobs that are running.
+    pub fn add(&self, device: Arc<dyn Device>) {
+        self.devices.write().push(device);
+    }
+
+    /// Who hears of this pool's events.
+    pub fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    /// Fails in a forked process, which has neither the pool's threads nor its GPU contexts.
+    pub fn check_process(&self) -> Result<()> {
+        if self.process == std::process::id() {
+            return Ok(());
+        }
+        Err(Error::device(
+            "this pool was made before the process forked: start child processes with the \
+             'spawn' method, and make a pool in each",
+        ))
+    }
+
+    /// Runs `plan` until it is complete, its time is up or it is interrupted.
+    pub fn run(&self, plan: &mut dyn Plan, options: &Options) -> Result<(Run, Receipt)> {
+        self.check_process()?;
+        crate::run::run(self, plan, options)
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.check_process().is_ok() {
+            self.costs.get_mut().save();
+        } else {
+            // Their threads, and any lock that those held, stayed in the parent.
+            std::mem::forget(std::mem::take(self.devices.get_mut()));
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The pool's devices as one job knows them: which are in use, and what each has done.
+
+use std::sync::Arc;
+
+use crossbeam_channel::Sender;
+
+use super::Share;
+use crate::device::{Report, Session};
+use crate::scheduler::{Cost, Scheduler, choose};
+use crate::{Device, Error, Job, Plan, Pool, Result, cost_book};
+
+pub(super) struct Member {
+    pub device: Arc<dyn Device>,
+    pub session: Option<Box<dyn Session>>,
+    pub share: Share,
+    pub status: Status,
+    /// Whether the user has been told that it is silent.
+    pub silence_reported: bool,
+    /// Its entry in the cost book, and what that said.
+    known: Option<(String, Cost)>,
+    /// The set-up time, if this job had to warm the device.
+    cold_setup: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    /// Not expected to help.
+    Reserve,
+    Preparing {
+        since: f64,
+        cold: bool,
+    },
+    Ready,
+    Lost,
+}
+
+/// Numbered as in the scheduler.
+pub(super) struct Crew {
+    pub members: Vec<Member>,
+    job: Arc<dyn Job>,
+    reports: Sender<(usize, Report)>,
+    /// How many of the pool's devices have been looked at.
+    seen: usize,
+    /// When the job has outlasted its prediction so far that the reserves are worth a try.
+    reserves_at: f64,
+}
+
+impl Crew {
+    /// Starts the devices that should help with `weight` of work.
+    pub fn start(
+        pool: &Pool,
+        plan: &dyn Plan,
+        scheduler: &mut Scheduler,
+        weight: f64,
+        reports: Sender<(usize, Report)>,
+    ) -> Result<Self> {
+        let mut crew =
+            Self { members: Vec::new(), job: plan.job(), reports, seen: 0, reserves_at: 0.0 };
+        crew.enlist(pool, plan, scheduler);
+        if crew.members.is_empty() {
+            return Err(Error::device("none of the pool's devices can run this job"));
+        }
+        // Once a pool has worked for as long as a set-up takes, that set-up is worth paying for.
+        let age = *pool.age.lock();
+        let discounted = |member: &Member| {
+            member.cost().map(|cost| Cost { setup: (cost.setup - age).max(0.0), ..cost })
+        };
+        if weight == 0.0 {
+            crew.reserves_at = f64::INFINITY;
+        } else if let Some(costs) = crew.members.iter().map(discounted).collect::<Option<Vec<_>>>()
+        {
+            let (chosen, seconds) = choose(&costs, weight);
+            chosen.into_iter().for_each(|index| crew.open(index, scheduler, 0.0));
+            crew.reserves_at = 2.0 * seconds + 0.05;
+        }
+        crew.call_reserves(scheduler, 0.0);
+        Ok(crew)
+    }
+
+    /// Takes in the devices that have joined the pool since the last call.
+    pub fn enlist(&mut self, pool: &Pool, plan: &dyn Plan, scheduler: &mut Scheduler) {
+        for device in pool.devices_from(self.seen) {
+            self.seen += 1;
+            let info = device.info();
+            if info.host.is_some() && self.job.description().is_none() {
+                pool.observer()
+                    .notice(format!("leaving out {}: this job cannot leave this host", info.id));
+            } else if self.job.runs_on(info.kind) {
+                let known = plan.estimate(info).map(|estimate| {
+                    let name = cost_book::name(info, &estimate.key);
+                    let cost = pool.costs.lock().get(&name).unwrap_or(estimate.cost);
+                    (name, cost)
+                });
+                scheduler.add_device(known.as_ref().map(|(_, cost)| *cost));
+                let share = Share {
+                    id: info.id.clone(),
+                    name: info.name.clone(),
+                    units: 0,
+                    busy_seconds: 0.0,
+                };
+                self.members.push(Member {
+                    device,
+                    session: None,
+                    share,
+                    status: Status::Reserve,
+                    silence_reported: false,
+                    known,
+                    cold_setup: None,
+                });
+                if self.reserves_at.is_finite() {
+                    self.reserves_at = 0.0;
+                }
+            }
+        }
+    }
+
+    /// Starts the devices that were left out, if the job is late or has lost a device.
+    pub fn call_reserves(&mut self, scheduler: &mut Scheduler, now: f64) {
+        if now >= self.reserves_at
+            || self.members.iter().any(|member| member.status == Status::Lost)
+        {
+            for index in 0..self.members.len() {
+                if self.members[index].status == Status::Reserve {
+                    self.open(index, scheduler, now);
+                }
+            }
+        }
+    }
+
+    fn open(&mut self, index: usize, scheduler: &mut Scheduler, now: f64) {
+        let (member, reports) = (&mut self.members[index], self.reports.clone());
+        if let Some(cost) = member.cost() {
+            scheduler.on_preparing(index, now + cost.setup);
+        }
+        member.status = Status::Preparing { since: now, cold: !member.device.is_warm() };
+        // Once the job is over, nobody listens.
+        let reporter = Arc::new(move |report| drop(reports.send((index, report))));
+        member.session = Some(member.device.open(self.job.clone(), reporter));
+    }
+
+    pub fn shares(&self) -> Vec<Share> {
+        self.members.iter().map(|member| member.share.clone()).collect()
+    }
+
+    /// Hands the pool what this job has measured.
+    pub fn record_costs(&self, pool: &Pool, scheduler: &Scheduler) {
+        let mut costs = pool.costs.lock();
+        for (index, member) in self.members.iter().enumerate() {
+            if let (Some((name, before)), Some(cost)) =
+                (&member.known, scheduler.measured_cost(index))
+            {
+                // The first run on a host also compiles, which later ones will not.
+                let setup = member
+                    .cold_setup
+                    .map_or(before.setup, |setup| setup.min(1.5 * before.setup + 0.05));
+                costs.record(name.clone(), Cost { setup, ..cost });
+            }
+        }
+    }
+}
+
+impl Member {
+    /// What it is expected to cost as things stand.
+    fn cost(&self) -> Option<Cost> {
+        let (_, cost) = self.known.as_ref()?;
+        Some(if self.device.is_warm() { Cost { setup: 0.0, ..*cost } } else { *cost })
+    }
+
+    pub fn on_ready(&mut self, now: f64) {
+        if let Status::Preparing { since, cold: true } = self.status {
+            self.cold_setup = Some(now - since);
+        }
+        self.status = Status::Ready;
+    }
+}

@@ -1,0 +1,31 @@
+//! The options that every job takes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::checkpoint::Checkpoint;
+
+/// How to run a job. None of this changes a complete job's result.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Stops this run after so long, with its progress saved.
+    pub time_limit: Option<Duration>,
+    /// Where progress is saved.
+    pub checkpoint: Checkpoint,
+    /// Discards saved progress.
+    pub fresh: bool,
+    /// Asked every 20 ms on the calling thread. True stops the run, with its progress saved.
+    pub interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+}
+
+impl Options {
+    /// Options that save nothing.
+    pub fn unsaved() -> Self {
+        Self { checkpoint: Checkpoint::Off, ..Self::default() }
+    }
+
+    /// Whether the caller wants the run to stop.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|interrupt| interrupt())
+    }
+}

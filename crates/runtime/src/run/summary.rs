@@ -1,0 +1,76 @@
+//! What a caller learns of a run, besides its result.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::checkpoint::Claim;
+use crate::wire;
+
+/// Why a run stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The job is done.
+    Complete,
+    /// Its time was up.
+    TimeLimit,
+    /// The caller asked it to stop.
+    Interrupted,
+}
+
+/// How a job ran. Unlike its result, this depends on the devices and on timing.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// Whether the result is the job's answer, and not just the best so far.
+    pub complete: bool,
+    /// Why it stopped.
+    pub ending: Ending,
+    /// The length of this run.
+    pub seconds: f64,
+    /// Units finished, in this run and earlier ones.
+    #[serde(serialize_with = "wire::as_string")]
+    pub units: u128,
+    /// Units finished in earlier runs.
+    #[serde(serialize_with = "wire::as_string")]
+    pub resumed_units: u128,
+    /// The length of earlier runs.
+    pub resumed_seconds: f64,
+    /// Each device's part in this run.
+    pub devices: Vec<Share>,
+    /// Each device's part in earlier runs.
+    pub resumed_devices: Vec<Share>,
+    /// The file from which an incomplete job will resume.
+    #[serde(skip)]
+    pub saved_to: Option<PathBuf>,
+}
+
+/// One device's part in a job.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// The device's id.
+    pub id: String,
+    /// The product's name.
+    pub name: String,
+    /// Units of its that were admitted.
+    #[serde(serialize_with = "wire::as_string")]
+    pub units: u128,
+    /// Time spent on chunks.
+    pub busy_seconds: f64,
+}
+
+/// A complete job's default checkpoint. It is kept unless the result is known to be delivered.
+#[must_use = "call `delivered` once the result is safe"]
+#[derive(Default)]
+pub struct Receipt(pub(super) Option<Claim>);
+
+impl Receipt {
+    /// Deletes the checkpoint.
+    pub fn delivered(self) {
+        if let Some(claim) = self.0 {
+            claim.discard();
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The runtime, tested with simulated and misbehaving devices.
+
+mod checkpoints;
+mod device_list;
+mod faults;
+mod scheduling;
+mod sum;
