@@ -1,0 +1,80 @@
+//! The command line. The Python package installs it too.
+
+mod housekeeping;
+mod output;
+mod progress;
+mod search;
+mod session;
+mod values;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use session::{Exit, Session, Settings};
+
+use crate::Result;
+
+/// Runs one job on all your GPUs and CPUs, with the same answer on any pool.
+///
+/// A long job saves its progress. Repeat the command to resume it.
+#[derive(Parser)]
+#[command(name = "gpupool", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Evaluate every key of a problem, and list the best
+    Search(search::Arguments),
+    /// List the devices
+    Devices,
+    /// List the saved jobs, or remove some
+    Checkpoints {
+        /// Remove the jobs with these ids, or `all`
+        #[arg(long, value_name = "ID", num_args = 1..)]
+        remove: Vec<String>,
+    },
+    /// Check every kernel on every device
+    Selftest,
+    /// Time the kernels on each device
+    Bench {
+        /// Only this workload
+        workload: Option<String>,
+    },
+}
+
+/// Runs the command in `arguments`, the first of which is the program's name, and exits.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ! {
+    let Arguments { command, settings } = Arguments::parse_from(arguments);
+    start_logging();
+    let session = Session::new(settings);
+    let exit = run(command, &session).unwrap_or_else(|error| session.fail(&error));
+    // The driver's exit handlers would wait for a GPU that is still starting, or is stuck.
+    signal_hook::low_level::exit(exit as i32)
+}
+
+fn run(command: Command, session: &Session) -> Result<Exit> {
+    match command {
+        Command::Search(arguments) => search::run(arguments, session),
+        Command::Devices => housekeeping::devices(session),
+        Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),
+        Command::Selftest => housekeeping::selftest(session),
+        Command::Bench { workload } => housekeeping::bench(workload.as_deref(), session),
+    }
+}
+
+fn start_logging() {
+    use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+    if let Some(targets) =
+        std::env::var("RUST_LOG").ok().and_then(|log| log.parse::<Targets>().ok())
+    {
+        let _ = tracing_subscriber::registry()
+            .with(fmt::layer().with_writer(std::io::stderr))
+            .with(targets)
+            .try_init();
+    }
+}

@@ -1,0 +1,169 @@
+//! What every command shares: its options, its pool, signals, and the exit status.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use clap::Args;
+use gpupool_runtime::Receipt;
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::output::{self, OutputFile};
+use super::progress::Display;
+use super::values;
+use crate::{Checkpoint, Ending, Error, ErrorKind, Observer, Options, Outcome, Pool, Result};
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every job")]
+pub struct Settings {
+    /// Devices: auto, cpu, cpu@2, cuda:0, cuda:0-3, cuda:all, cuda:GPU-<uuid>, cuda:0@32
+    #[arg(
+        long,
+        global = true,
+        env = "GPUPOOL_DEVICES",
+        default_value = "auto",
+        value_name = "LIST"
+    )]
+    devices: String,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    /// Seed for jobs that draw random numbers
+    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Stop this run after so long, such as 90s or 2h, with its progress saved
+    #[arg(long, global = true, value_parser = values::duration, value_name = "TIME")]
+    time_limit: Option<Duration>,
+    /// Save progress in this file, and keep it after the job
+    #[arg(long, global = true, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Discard saved progress
+    #[arg(long, global = true)]
+    fresh: bool,
+    /// Show no progress or notices
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Write the result to this file
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    /// It ran, and the answer is no.
+    No = 1,
+    BadInput = 2,
+    Failed = 3,
+    TimeLimit = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+pub struct Session {
+    pub settings: Settings,
+    display: Arc<Display>,
+    /// The signal that has arrived, or 0.
+    signal: Arc<AtomicUsize>,
+}
+
+impl Session {
+    pub fn new(settings: Settings) -> Self {
+        Self { display: Arc::new(Display::new(settings.quiet)), settings, signal: Arc::default() }
+    }
+
+    pub fn observer(&self) -> Observer {
+        let display = self.display.clone();
+        Observer::new(move |event| display.show(event))
+    }
+
+    pub fn pool(&self) -> Result<Pool> {
+        Pool::with_observer(&self.settings.devices, self.observer())
+    }
+
+    /// The job's options. From here on, a signal stops the job and no longer kills the process.
+    pub fn options(&self) -> Result<Options> {
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)
+                .map_err(|error| Error::new(ErrorKind::System, error))?;
+        }
+        let signal = self.signal.clone();
+        Ok(Options {
+            time_limit: self.settings.time_limit,
+            checkpoint: self.settings.checkpoint.clone().map_or(Checkpoint::Auto, Checkpoint::File),
+            fresh: self.settings.fresh,
+            interrupt: Some(Arc::new(move || signal.load(Relaxed) != 0)),
+        })
+    }
+
+    /// The file that `-o` names for a printed result, once it is known to be safe to write.
+    pub fn output_file(&self, input: Option<&PathBuf>) -> Result<Option<OutputFile>> {
+        let in_use = input.into_iter().chain(&self.settings.checkpoint);
+        self.settings.output.as_deref().map(|path| OutputFile::new(path, in_use)).transpose()
+    }
+
+    /// Prints the result of a command that runs no job.
+    pub fn print(&self, result: &impl Serialize, text: &str) -> Result<()> {
+        #[derive(Serialize)]
+        struct Object<T> {
+            result: T,
+        }
+        self.emit(&Object { result }, text, self.output_file(None)?)
+    }
+
+    /// Prints a job's result, and only then lets go of its checkpoint. `done` is the exit status
+    /// of a complete job.
+    pub fn deliver(
+        &self,
+        outcome: &Outcome<impl Serialize>,
+        text: &str,
+        file: Option<OutputFile>,
+        receipt: Receipt,
+        done: Exit,
+    ) -> Result<Exit> {
+        let run = &outcome.run;
+        self.emit(outcome, text, file)?;
+        receipt.delivered();
+        self.observer().notice(output::summary(run));
+        Ok(match run.ending {
+            Ending::Complete => done,
+            Ending::TimeLimit => Exit::TimeLimit,
+            Ending::Interrupted => self.interruption(),
+        })
+    }
+
+    fn emit(&self, object: &impl Serialize, text: &str, file: Option<OutputFile>) -> Result<()> {
+        self.display.clear();
+        let json = || serde_json::to_string(object).expect("results are plain data") + "\n";
+        let written = file.map_or(Ok(()), |file| {
+            file.write(&if self.settings.json || file.is_json() { json() } else { text.into() })
+        });
+        let mut stdout = std::io::stdout().lock();
+        let printed =
+            stdout.write_all(if self.settings.json { json() } else { text.into() }.as_bytes());
+        let printed = printed.and_then(|()| stdout.flush());
+        written.and(printed.map_err(|error| Error::new(ErrorKind::System, error).at("stdout")))
+    }
+
+    fn interruption(&self) -> Exit {
+        if self.signal.load(Relaxed) == SIGTERM as usize {
+            Exit::Terminated
+        } else {
+            Exit::Interrupted
+        }
+    }
+
+    /// Reports an error, whatever `--quiet` says.
+    pub fn fail(&self, error: &Error) -> Exit {
+        self.display.clear();
+        let _ = writeln!(std::io::stderr(), "gpupool: error: {error}");
+        match error.kind() {
+            ErrorKind::Input => Exit::BadInput,
+            ErrorKind::Interrupted => self.interruption(),
+            _ => Exit::Failed,
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Runs one data-parallel job on all your GPUs and CPUs, with the same answer on any pool, and
+//! resumes it after a crash.
+//!
+//! ```
+//! use gpupool::{Labs, Options, Pool, Search};
+//!
+//! let pool = Pool::new("auto")?;
+//! let outcome = pool.search(&Labs::new(27)?, &Search::default(), &Options::default())?;
+//! assert_eq!(outcome.result.best[0].score.to_string(), "37");
+//! # Ok::<(), gpupool::Error>(())
+//! ```
+//!
+//! For a job of your own, implement [`Reduce`]. One that also runs on GPUs implements
+//! [`runtime::Job`] and [`runtime::Plan`], as the built-in workloads do.
+
+#[doc(hidden)]
+pub mod cli;
+mod diagnostics;
+mod pool;
+
+pub use diagnostics::{BenchRow, SelftestRow};
+pub use gpupool_runtime as runtime;
+pub use gpupool_runtime::checkpoint::Checkpoint;
+pub use gpupool_runtime::{
+    DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
+};
+pub use gpupool_workloads::reduce::Reduce;
+pub use gpupool_workloads::search::{
+    Best, Found, Labs, MaxCut, Problem, Qubo, QuboFormat, Score, Search, Vartype,
+};
+pub use pool::{Outcome, Pool};

@@ -1,0 +1,5 @@
+//! The `gpupool` command.
+
+fn main() {
+    gpupool::cli::main(std::env::args_os());
+}

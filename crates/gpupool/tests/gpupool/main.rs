@@ -1,0 +1,8 @@
+//! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
+
+mod command;
+mod drivers;
+mod resuming;
+mod search;
+mod search_command;
+mod search_files;

@@ -1,0 +1,63 @@
+//! Lines of cells, as programs, people and spreadsheets write them.
+
+mod number;
+
+pub use number::{DecimalMark, is_number};
+
+/// A line that is not blank.
+pub struct Line<'a> {
+    /// Counted from 1.
+    pub number: usize,
+    /// The cells before any `#`, without their quotes or any empty ones at the end.
+    pub cells: Vec<&'a str>,
+    /// What follows a `#`.
+    pub comment: &'a str,
+}
+
+/// The text in `bytes`, which are UTF-8, or UTF-16 with a byte-order mark.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The lines of `text` that have cells or a comment.
+pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    // A DOS editor ends a file with Ctrl-Z.
+    let lines = text.trim_end_matches('\x1a').lines().flat_map(|line| line.split('\r'));
+    let lines = lines.zip(1..).map(|(line, number)| {
+        let (data, comment) = line.split_once('#').unwrap_or((line, ""));
+        Line { number, cells: cells(data), comment }
+    });
+    lines.filter(|line| !line.cells.is_empty() || !line.comment.is_empty())
+}
+
+fn split(line: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    line.split(move |c| {
+        quoted ^= c == '"';
+        !quoted && is_separator(c)
+    })
+}
+
+fn cells(line: &str) -> Vec<&str> {
+    let words = || split(line, char::is_whitespace).filter(|word| !word.is_empty());
+    // In `0 1 2,5` the comma is part of a number; in `0, 1, 2` and `0,1,2` it is not.
+    let spaced = || {
+        words().count() > 1 && words().all(|word| !word.starts_with(',') && !word.ends_with(','))
+    };
+    let mut cells: Vec<&str> = match [';', '|'].into_iter().find(|&mark| line.contains(mark)) {
+        Some(mark) => split(line, |c| c == mark).collect(),
+        None if spaced() || !line.contains(',') => words().collect(),
+        None => split(line, |c| c == ',').collect(),
+    };
+    cells.iter_mut().for_each(|cell| *cell = cell.trim().trim_matches('"').trim());
+    while cells.last() == Some(&"") {
+        cells.pop();
+    }
+    cells
+}
+
+/// A cell as an error message shows it: quoted, escaped and short.
+pub fn show(cell: &str) -> String {
+    let start: String = cell.chars().take(40).collect();
+    format!("{start:?}{}", if start.len() < cell.len() { "..." } else { "" })
+}
