@@ -4,13 +4,13 @@
 use std::time::{Duration, Instant};
 
 use gpupool::runtime::{Cancel, Plan};
-use gpupool::{Options, Pool, Qubo, Result, Search};
+use gpupool::{Observer, Options, Pool, Qubo, Result, Search};
 use gpupool_workloads::search::SearchPlan;
 use gpupool_workloads::search::samples::{Weights, qubo};
 
 /// Keys per second over a whole job of about `seconds`, on warm devices.
 fn rate(devices: &str, problem: &Qubo, seconds: f64) -> Result<f64> {
-    let pool = Pool::new(devices)?;
+    let pool = Pool::with_observer(devices, Observer::new(|_| ()))?;
     let warm_up = Options { time_limit: Some(Duration::from_secs(1)), ..Options::unsaved() };
     let run = pool.search(problem, &Search::default(), &warm_up)?.run;
     let busy = run.devices.iter().filter(|device| device.units > 0);
@@ -34,12 +34,14 @@ fn bare_rate(problem: &Qubo, keys: u128) -> Result<f64> {
 
 fn main() -> Result<()> {
     let problem = qubo(56, Weights::Integer, 2);
-    let whole = rate("cuda:0", &problem, 5.0)?;
-    let bare = bare_rate(&problem, (3.0 * whole) as u128)?;
-    println!(
-        "whole card {whole:.4e}/s, bare loop {bare:.4e}/s: {:.1}% (target 99%)",
-        100.0 * whole / bare
-    );
+    for _ in 0..3 {
+        let whole = rate("cuda:0", &problem, 5.0)?;
+        let bare = bare_rate(&problem, (2.0 * whole) as u128)?;
+        println!(
+            "whole card {whole:.4e}/s, bare loop {bare:.4e}/s: {:.1}% (target 99%)",
+            100.0 * whole / bare
+        );
+    }
 
     let slices = ["cuda:0@64", "cuda:0@32", "cuda:0@16"];
     let alone = slices.iter().map(|slice| rate(slice, &problem, 1.5)).sum::<Result<f64>>()?;

@@ -13,7 +13,7 @@ use format::Unusable;
 pub(crate) use format::{Saved, SavedShare};
 use lock::Lock;
 pub use writer::Barrier;
-pub(crate) use writer::Writer;
+pub(crate) use writer::{Snapshot, Writer};
 
 use crate::{Error, Identity, Observer, Result, folders};
 

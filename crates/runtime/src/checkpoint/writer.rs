@@ -11,15 +11,17 @@ use crate::{Error, ErrorKind, Observer, Result};
 /// Work that must reach the disk before the checkpoint that counts on it.
 pub type Barrier = Box<dyn FnOnce() -> Result<()> + Send>;
 
+pub(crate) type Snapshot = (Saved, Option<Barrier>);
+
 pub(crate) struct Writer {
-    queue: Sender<(Saved, Option<Barrier>)>,
+    queue: Sender<Snapshot>,
     /// Returns how the last write went.
     thread: JoinHandle<Result<()>>,
 }
 
 impl Writer {
     pub fn start(path: PathBuf, observer: Observer) -> Result<Self> {
-        let (queue, states) = crossbeam_channel::bounded::<(Saved, Option<Barrier>)>(1);
+        let (queue, states) = crossbeam_channel::bounded::<Snapshot>(1);
         let write_all = move || {
             let mut last = Ok(());
             for (saved, barrier) in states {
@@ -45,9 +47,9 @@ impl Writer {
         !self.queue.is_full()
     }
 
-    pub fn write(&self, saved: Saved, barrier: Option<Barrier>) {
+    pub fn write(&self, snapshot: Snapshot) {
         // A thread that has died is reported by `finish`.
-        let _ = self.queue.send((saved, barrier));
+        let _ = self.queue.send(snapshot);
     }
 
     /// Waits for the writes, and says whether the last one worked.

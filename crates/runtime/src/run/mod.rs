@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use crew::{Crew, Status};
 use crossbeam_channel::Receiver;
 pub use options::Options;
+pub use saver::Receipt;
 use saver::Saver;
-pub use summary::{Ending, Receipt, Run, Share};
+pub use summary::{Ending, Run, Share};
 
 use crate::device::Report;
 use crate::scheduler::{Scheduler, count};

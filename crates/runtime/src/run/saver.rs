@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Options, Receipt, Share};
-use crate::checkpoint::{Checkpoint, Claim, Saved, SavedShare, Writer};
+use super::{Options, Share};
+use crate::checkpoint::{Checkpoint, Claim, Saved, SavedShare, Snapshot, Writer};
 use crate::scheduler::{Scheduler, count};
 use crate::{Error, Observer, Plan, Result};
 
@@ -79,6 +79,17 @@ impl Saver {
         shares: &[Share],
         now: f64,
     ) -> Result<()> {
+        self.next = now + now.min(INTERVAL_SECONDS);
+        self.write(self.snapshot(plan, scheduler, shares, now))
+    }
+
+    fn snapshot(
+        &self,
+        plan: &dyn Plan,
+        scheduler: &Scheduler,
+        shares: &[Share],
+        now: f64,
+    ) -> Snapshot {
         let mut saved = Saved {
             finished: scheduler.ledger().cloned().collect(),
             seconds: self.earlier.seconds + now,
@@ -96,37 +107,68 @@ impl Saver {
                 None => saved.shares.push(SavedShare { id, name, units, busy_seconds }),
             }
         }
+        (saved, plan.barrier())
+    }
+
+    fn write(&mut self, snapshot: Snapshot) -> Result<()> {
         let writer = match self.writer.take() {
             Some(writer) => writer,
             None => Writer::start(self.claim.path.clone(), self.observer.clone())?,
         };
-        self.writer.insert(writer).write(saved, plan.barrier());
-        self.next = now + now.min(INTERVAL_SECONDS);
+        self.writer.insert(writer).write(snapshot);
         Ok(())
     }
 
-    /// Saves for the last time. Returns the file if the job can be resumed from it.
+    /// Writes and waits, and returns the file if that worked.
+    fn write_last(mut self, snapshot: Snapshot) -> Option<PathBuf> {
+        let written =
+            self.write(snapshot).and_then(|()| self.writer.take().map_or(Ok(()), Writer::finish));
+        let report = |error: &Error| {
+            self.observer.notice(format!("the latest progress is not saved: {error}"))
+        };
+        written.inspect_err(report).ok().map(|()| self.claim.path)
+    }
+
+    /// Ends the run. Returns the file from which an incomplete job can be resumed.
     pub fn close(
-        mut self,
+        self,
         plan: &dyn Plan,
         scheduler: &Scheduler,
         shares: &[Share],
         now: f64,
     ) -> (Option<PathBuf>, Receipt) {
-        let complete = scheduler.is_complete();
-        // A short job is quicker to repeat than to save, and one with no progress has none to lose.
-        let needless = !self.claim.named
-            && self.writer.is_none()
-            && (complete || scheduler.ledger().next().is_none());
-        let saved = !needless && {
-            let written = self.save(plan, scheduler, shares, now);
-            let written = written.and_then(|()| self.writer.take().map_or(Ok(()), Writer::finish));
-            let report = |error: &Error| {
-                self.observer.notice(format!("the latest progress is not saved: {error}"))
-            };
-            written.inspect_err(report).is_ok()
-        };
-        let path = (saved && !complete).then(|| self.claim.path.clone());
-        (path, Receipt((complete && !self.claim.named).then_some(self.claim)))
+        let (complete, snapshot) =
+            (scheduler.is_complete(), self.snapshot(plan, scheduler, shares, now));
+        match self.claim.named {
+            false if complete => (None, Receipt(Some((self, snapshot)))),
+            false if scheduler.ledger().next().is_none() && self.writer.is_none() => {
+                Default::default()
+            }
+            _ => (self.write_last(snapshot).filter(|_| !complete), Receipt::default()),
+        }
+    }
+}
+
+/// A complete job's default checkpoint. It is saved unless the result is known to be delivered.
+#[must_use = "call `delivered` once the result is safe"]
+#[derive(Default)]
+pub struct Receipt(Option<(Saver, Snapshot)>);
+
+impl Receipt {
+    /// Deletes the checkpoint.
+    pub fn delivered(mut self) {
+        if let Some((saver, _)) = self.0.take() {
+            // A write that is under way would bring the file back.
+            let _ = saver.writer.map(Writer::finish);
+            saver.claim.discard();
+        }
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if let Some((saver, snapshot)) = self.0.take() {
+            saver.write_last(snapshot);
+        }
     }
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::checkpoint::Claim;
 use crate::wire;
 
 /// Why a run stopped.
@@ -59,18 +58,4 @@ pub struct Share {
     pub units: u128,
     /// Time spent on chunks.
     pub busy_seconds: f64,
-}
-
-/// A complete job's default checkpoint. It is kept unless the result is known to be delivered.
-#[must_use = "call `delivered` once the result is safe"]
-#[derive(Default)]
-pub struct Receipt(pub(super) Option<Claim>);
-
-impl Receipt {
-    /// Deletes the checkpoint.
-    pub fn delivered(self) {
-        if let Some(claim) = self.0 {
-            claim.discard();
-        }
-    }
 }
