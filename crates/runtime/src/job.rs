@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
+use crate::buffer::{Buffer, Output};
 use crate::{Error, Kind, Processor, Result};
 
 /// What to compute, without the results. Devices share it, so it never changes.
@@ -47,12 +48,16 @@ pub trait Runner: Send {
 }
 
 /// A piece of a job, with all that a runner needs besides the job itself.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Chunk {
     /// The units to run.
     pub units: Range<u128>,
     /// What the plan knew when the chunk went out: the score to beat, or a replica's snapshot.
     pub brief: Vec<u8>,
+    /// The data that these units read. A remote device is sent a copy.
+    pub inputs: Vec<Buffer>,
+    /// The data that these units write, all of it. A remote device's copy is brought back.
+    pub outputs: Vec<Output>,
 }
 
 /// Tells runners that nobody waits for their result any more.

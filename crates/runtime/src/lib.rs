@@ -4,6 +4,7 @@
 //! the caller and merges results. [`Pool::run`] cuts the plan's units into chunks, hands them to
 //! its [`Device`]s as the [`scheduler`] decides, and saves progress in a [`checkpoint`].
 
+pub mod buffer;
 pub mod checkpoint;
 mod cost_book;
 pub mod cuda;
@@ -14,6 +15,7 @@ mod folders;
 mod job;
 mod plan;
 mod pool;
+pub mod rows;
 mod run;
 pub mod scheduler;
 pub mod wire;

@@ -17,6 +17,11 @@ pub trait Plan {
     /// The units, and how they may be cut.
     fn work(&self) -> Work;
 
+    /// Whether `device` may take part.
+    fn may_use(&self, _device: &DeviceInfo) -> bool {
+        true
+    }
+
     /// What to expect of `device`. Without an estimate, chunks start at one unit and grow.
     fn estimate(&self, _device: &DeviceInfo) -> Option<Estimate> {
         None

@@ -2,11 +2,14 @@
 
 use std::ffi::{CStr, c_char};
 use std::fmt;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::{Handle, answer, check, slice::Slices};
+use parking_lot::Mutex;
+
+use super::gpu::Resources;
+use super::{Handle, Memory, answer, check, slice::Slices};
 use crate::{Error, Result};
 
 /// CUDA 11.4 has all that gpupool calls, slices apart. cudarc panics on a missing symbol.
@@ -25,6 +28,9 @@ pub struct Card {
     pub(super) multiprocessors: u32,
     pub(super) primary: OnceLock<Handle<sys::CUctx_st>>,
     pub(super) memory_pool: OnceLock<Option<super::memory::MemoryPool>>,
+    /// Memory that other libraries have given back, and may still have work queued on.
+    pub(super) returned: Mutex<Vec<Memory>>,
+    pub(super) resources: Arc<Resources>,
     pub(super) slices: Slices,
 }
 
@@ -101,6 +107,8 @@ impl Card {
                 )? as u32,
                 primary: OnceLock::new(),
                 memory_pool: OnceLock::new(),
+                returned: Mutex::default(),
+                resources: Arc::default(),
                 slices: Slices::default(),
             })
         }
@@ -131,6 +139,14 @@ impl Card {
         Ok(*self.primary.get_or_init(|| Handle(context)))
     }
 }
+
+impl PartialEq for Card {
+    fn eq(&self, other: &Self) -> bool {
+        self.ordinal == other.ordinal
+    }
+}
+
+impl Eq for Card {}
 
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

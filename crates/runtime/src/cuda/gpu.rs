@@ -8,18 +8,28 @@ use cudarc::driver::sys;
 use parking_lot::Mutex;
 
 use super::kernel::Module;
+use super::lease::Shelf;
 use super::slice::Slice;
+use super::transfer::Ring;
 use super::{Card, Handle, answer, check};
 use crate::{DeviceInfo, Error, Kind, Result};
 
-/// A card, or a slice of one. Clones share their loaded kernels.
+/// A card, or a slice of one.
 #[derive(Clone)]
 pub struct Gpu {
     card: &'static Card,
     pub(super) slice: Option<Slice>,
     multiprocessors: u32,
+    pub(super) resources: Arc<Resources>,
+}
+
+/// What one context keeps from job to job, for all pools.
+#[derive(Default)]
+pub(super) struct Resources {
     /// By the address of the PTX.
-    pub(super) modules: Arc<Mutex<HashMap<usize, Arc<Module>>>>,
+    pub modules: Mutex<HashMap<usize, Arc<Module>>>,
+    pub ring: Ring,
+    pub shelf: Shelf,
 }
 
 impl Gpu {
@@ -36,15 +46,20 @@ impl Gpu {
             card,
             slice: None,
             multiprocessors: card.multiprocessors,
-            modules: Arc::default(),
+            resources: card.resources.clone(),
         })
     }
 
     /// Some of a card's multiprocessors.
     pub fn slice(card: &'static Card, multiprocessors: Range<u32>) -> Result<Self> {
         let whole = Self::whole(card)?;
-        let slice = Some(card.slices.get(card, multiprocessors.clone())?);
-        Ok(Self { slice, multiprocessors: multiprocessors.len() as u32, ..whole })
+        let (slice, resources) = card.slices.get(card, multiprocessors.clone())?;
+        Ok(Self {
+            slice: Some(slice),
+            multiprocessors: multiprocessors.len() as u32,
+            resources,
+            ..whole
+        })
     }
 
     /// The card.

@@ -1,6 +1,6 @@
 //! Loading PTX, and launching its kernels.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -48,12 +48,21 @@ pub struct Grid {
     pub threads: u32,
     /// Shared memory for a block, up to 48 KiB.
     pub shared_bytes: u32,
+    /// Whether all blocks must run at once, so that they can wait for each other.
+    pub together: bool,
+}
+
+impl Grid {
+    /// Blocks that do not wait for each other.
+    pub fn new(blocks: u64, threads: u32, shared_bytes: u32) -> Self {
+        Self { blocks, threads, shared_bytes, together: false }
+    }
 }
 
 impl Gpu {
     /// The entry point `name`. The driver compiles `ptx` the first time.
     pub fn kernel(&self, ptx: &'static str, name: &CStr) -> Result<Kernel> {
-        let module = match self.modules.lock().entry(ptx.as_ptr() as usize) {
+        let module = match self.resources.modules.lock().entry(ptx.as_ptr() as usize) {
             std::collections::hash_map::Entry::Occupied(loaded) => loaded.get().clone(),
             vacant => vacant.or_insert(Arc::new(Module::load(self.context()?, ptx)?)).clone(),
         };
@@ -92,35 +101,31 @@ impl Kernel {
         grid: Grid,
         mut arguments: [u64; N],
     ) -> Result<()> {
-        let mut pointers = arguments.each_mut().map(|argument| std::ptr::from_mut(argument).cast());
-        // SAFETY: the caller's promise.
-        unsafe { self.launch_pointers(stream, grid, &mut pointers) }
-    }
-
-    unsafe fn launch_pointers(
-        &self,
-        stream: &Stream,
-        grid: Grid,
-        arguments: &mut [*mut c_void],
-    ) -> Result<()> {
-        let Grid { blocks, threads, shared_bytes } = grid;
+        let Grid { blocks, threads, shared_bytes: shared, together } = grid;
         let blocks = i32::try_from(blocks).map_err(|_| Error::device("too many blocks"))? as u32;
-        let (kernel, arguments) = (self.handle.0, arguments.as_mut_ptr());
+        let mut pointers = arguments.each_mut().map(|argument| std::ptr::from_mut(argument).cast());
+        let (kernel, arguments) = (self.handle.0, pointers.as_mut_ptr());
         // SAFETY: the caller's promise. The driver copies the arguments before it returns.
-        self.module.context.with(|| unsafe {
-            check(sys::cuLaunchKernel(
-                kernel,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared_bytes,
-                stream.raw(),
-                arguments,
-                null_mut(),
-            ))
+        stream.call(|stream| unsafe {
+            if together {
+                sys::cuLaunchCooperativeKernel(
+                    kernel, blocks, 1, 1, threads, 1, 1, shared, stream, arguments,
+                )
+            } else {
+                sys::cuLaunchKernel(
+                    kernel,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared,
+                    stream,
+                    arguments,
+                    null_mut(),
+                )
+            }
         })
     }
 }

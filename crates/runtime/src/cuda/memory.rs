@@ -1,5 +1,7 @@
 //! Device memory, from a pool in each card's primary context.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use cudarc::driver::sys;
 
 use super::{Card, Handle, Stream, answer, check};
@@ -7,6 +9,10 @@ use crate::Result;
 
 /// The pool keeps up to this fraction of the card for the next call, and leaves the rest to others.
 const KEPT_FRACTION: u64 = 8;
+
+/// Memory that was lent waits for the device to catch up, which is done once for this much.
+const RETURNED_BYTES: usize = 16 << 20;
+const RETURNED_BLOCKS: usize = 64;
 
 /// A card's memory pool, and the stream on which all its memory is taken and given back.
 pub(super) struct MemoryPool {
@@ -19,11 +25,38 @@ pub struct Memory {
     card: &'static Card,
     address: u64,
     len: usize,
+    lent: AtomicBool,
 }
 
 impl Card {
     /// Allocates `len` bytes, whose contents are unspecified.
     pub fn allocate(&'static self, len: usize) -> Result<Memory> {
+        self.try_allocate(len).or_else(|_| {
+            self.free_returned();
+            self.try_allocate(len)
+        })
+    }
+
+    /// Bytes of the card that no process has taken.
+    pub fn free_bytes(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call writes both.
+        self.context()?.with(|| check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }))?;
+        Ok(free as u64)
+    }
+
+    /// DLPack's deleter names no stream, so the whole context must catch up first.
+    fn free_returned(&self) {
+        let returned = std::mem::take(&mut *self.returned.lock());
+        if !returned.is_empty() {
+            // SAFETY: this only waits.
+            let _ = self
+                .context()
+                .and_then(|context| context.with(|| check(unsafe { sys::cuCtxSynchronize() })));
+        }
+    }
+
+    fn try_allocate(&'static self, len: usize) -> Result<Memory> {
         let bytes = len.max(1);
         let pool = self.pool()?;
         // SAFETY: the pool and its stream are alive, and each call writes its answer.
@@ -35,7 +68,7 @@ impl Card {
                 None => sys::cuMemAlloc_v2(to, bytes),
             })
         })?;
-        let memory = Memory { card: self, address, len };
+        let memory = Memory { card: self, address, len, lent: false.into() };
         // Other streams may use the memory only once this one has reached the allocation.
         pool.map_or(Ok(()), |pool| pool.stream.synchronize())?;
         Ok(memory)
@@ -75,6 +108,15 @@ impl Memory {
         self.address
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Notes that another library may queue work on the memory.
+    pub(crate) fn lend(&self) {
+        self.lent.store(true, Relaxed);
+    }
+
     pub(super) fn address_of(&self, offset: usize, bytes: usize) -> u64 {
         assert!(offset <= self.len && bytes <= self.len - offset, "a copy lies outside its memory");
         self.address + offset as u64
@@ -96,7 +138,20 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // This fails only when the context is broken, and its memory gone anyway.
-        let _ = self.free();
+        if super::cards().is_err() {
+            // A forked child has no CUDA.
+        } else if *self.lent.get_mut() {
+            let mut returned = self.card.returned.lock();
+            returned.push(Self { lent: false.into(), ..*self });
+            if returned.len() >= RETURNED_BLOCKS
+                || returned.iter().map(Self::len).sum::<usize>() >= RETURNED_BYTES
+            {
+                drop(returned);
+                self.card.free_returned();
+            }
+        } else {
+            // This fails only when the context is broken, and its memory gone anyway.
+            let _ = self.free();
+        }
     }
 }

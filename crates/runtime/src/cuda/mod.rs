@@ -6,9 +6,12 @@
 mod card;
 mod gpu;
 mod kernel;
+mod lease;
 mod memory;
+mod pinned;
 mod slice;
 mod stream;
+mod transfer;
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
@@ -17,8 +20,11 @@ pub use card::{Card, cards};
 use cudarc::driver::sys::{self, CUresult};
 pub use gpu::Gpu;
 pub use kernel::{Grid, Kernel};
+pub use lease::Lease;
 pub use memory::Memory;
+pub(crate) use pinned::Pinned;
 pub use stream::Stream;
+pub(crate) use transfer::COPIERS;
 
 use crate::{Error, ErrorKind, Result};
 

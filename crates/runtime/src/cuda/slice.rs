@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use cudarc::driver::sys;
 use parking_lot::Mutex;
 
+use super::gpu::Resources;
 use super::{Card, Handle, answer, check};
 use crate::{Error, Result};
 
@@ -27,17 +29,17 @@ pub(super) struct Slices(Mutex<State>);
 #[derive(Default)]
 struct State {
     groups: Vec<sys::CUdevResource>,
-    made: HashMap<Range<u32>, Slice>,
+    made: HashMap<Range<u32>, (Slice, Arc<Resources>)>,
 }
 
 impl Slices {
-    pub fn get(&self, card: &Card, multiprocessors: Range<u32>) -> Result<Slice> {
+    pub fn get(&self, card: &Card, multiprocessors: Range<u32>) -> Result<(Slice, Arc<Resources>)> {
         if card.driver_version < 12_050 {
             return Err(Error::device("slices need a driver for CUDA 12.5 (driver 555) or later"));
         }
         let mut state = self.0.lock();
         if let Some(slice) = state.made.get(&multiprocessors) {
-            return Ok(*slice);
+            return Ok(slice.clone());
         }
         card.primary_context()?;
         if state.groups.is_empty() {
@@ -65,8 +67,7 @@ impl Slices {
             let context = answer(|to| sys::cuCtxFromGreenCtx(to, green))?;
             Slice { green: Handle(green), context: Handle(context) }
         };
-        state.made.insert(multiprocessors, slice);
-        Ok(slice)
+        Ok(state.made.entry(multiprocessors).or_insert((slice, Arc::default())).clone())
     }
 }
 

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use cudarc::driver::sys;
 
 use super::gpu::Context;
-use super::{Gpu, Handle, Memory, answer, check};
+use super::{Card, Gpu, Handle, Memory, answer, check};
 use crate::Result;
 
 /// A stream that never waits for the default one. Dropping it waits for its work.
@@ -46,6 +46,39 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
         self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })
+    }
+
+    /// The driver's handle, for another library to order its work against.
+    pub fn handle(&self) -> usize {
+        self.raw() as usize
+    }
+
+    /// Queues the setting of `bytes` bytes at `address` to `value`.
+    ///
+    /// # Safety
+    /// They must stay allocated, and unused by others, until the stream is waited for.
+    pub unsafe fn fill(&self, address: u64, value: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|stream| unsafe { sys::cuMemsetD8Async(address, value, bytes, stream) })
+    }
+
+    /// Queues a copy between two addresses on cards. The driver uses a direct link where peer
+    /// access is on, and otherwise goes through the host.
+    pub(super) unsafe fn copy_between(
+        &self,
+        from: (&Card, u64),
+        to: (&Card, u64),
+        bytes: usize,
+    ) -> Result<()> {
+        let (source, destination) = (from.0.primary_context()?, to.0.primary_context()?);
+        // SAFETY: the caller keeps both ranges allocated until the stream is waited for.
+        self.call(|stream| unsafe {
+            if from.0 == to.0 {
+                sys::cuMemcpyDtoDAsync_v2(to.1, from.1, bytes, stream)
+            } else {
+                sys::cuMemcpyPeerAsync(to.1, destination.0, from.1, source.0, bytes, stream)
+            }
+        })
     }
 
     /// Copies `values` to `memory`, from byte `offset`, and waits.

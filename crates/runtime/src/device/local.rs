@@ -97,7 +97,7 @@ impl Shared {
 }
 
 /// Turns a panic in a job's code into an error, so that the device's thread lives on.
-fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -10,6 +10,7 @@ use std::time::Duration;
 pub use cpu::Cpu;
 pub use list::{DeviceList, Worker};
 pub use local::LocalDevice;
+pub(crate) use local::contain;
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Gpu;

@@ -7,7 +7,7 @@ use crossbeam_channel::Sender;
 use super::Share;
 use crate::device::{Report, Session};
 use crate::scheduler::{Cost, Scheduler, choose};
-use crate::{Device, Error, Job, Plan, Pool, Result, cost_book};
+use crate::{Device, DeviceInfo, Error, Job, Plan, Pool, Result, cost_book};
 
 pub(super) struct Member {
     pub device: Arc<dyn Device>,
@@ -32,6 +32,18 @@ pub(super) enum Status {
     },
     Ready,
     Lost,
+}
+
+/// A device's entry in the cost book, and what that or else the plan says of it.
+pub(super) fn known_cost(
+    pool: &Pool,
+    plan: &dyn Plan,
+    device: &DeviceInfo,
+) -> Option<(String, Cost)> {
+    let estimate = plan.estimate(device)?;
+    let name = cost_book::name(device, &estimate.key);
+    let cost = pool.costs.lock().get(&name).unwrap_or(estimate.cost);
+    Some((name, cost))
 }
 
 /// Numbered as in the scheduler.
@@ -82,15 +94,14 @@ impl Crew {
         for device in pool.devices_from(self.seen) {
             self.seen += 1;
             let info = device.info();
+            if !self.job.runs_on(info.kind) || !plan.may_use(info) {
+                continue;
+            }
             if info.host.is_some() && self.job.description().is_none() {
                 pool.observer()
                     .notice(format!("leaving out {}: this job cannot leave this host", info.id));
-            } else if self.job.runs_on(info.kind) {
-                let known = plan.estimate(info).map(|estimate| {
-                    let name = cost_book::name(info, &estimate.key);
-                    let cost = pool.costs.lock().get(&name).unwrap_or(estimate.cost);
-                    (name, cost)
-                });
+            } else {
+                let known = known_cost(pool, plan, info);
                 scheduler.add_device(known.as_ref().map(|(_, cost)| *cost));
                 let share = Share {
                     id: info.id.clone(),

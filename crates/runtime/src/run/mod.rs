@@ -1,6 +1,7 @@
 //! Drives one run of a job: carries the scheduler's decisions to devices, and their reports back.
 
 mod crew;
+mod direct;
 mod health;
 mod options;
 mod saver;
@@ -55,6 +56,9 @@ impl Clock {
 }
 
 pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result<(Run, Receipt)> {
+    if let Some(run) = direct::run(pool, plan, options)? {
+        return Ok((run, Receipt::default()));
+    }
     let started = Instant::now();
     let saver = Saver::open(plan, options, pool.observer())?;
     let earlier = saver.as_ref().map(|saver| saver.earlier.clone()).unwrap_or_default();
@@ -90,13 +94,9 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     let ending = ending?;
     let resumed = earlier.shares.into_iter();
     let run = Run {
-        complete: ending == Ending::Complete,
-        ending,
-        seconds: started.elapsed().as_secs_f64(),
         units: scheduler.ledger().map(count).sum(),
         resumed_units: earlier.finished.iter().map(count).sum(),
         resumed_seconds: earlier.seconds,
-        devices,
         resumed_devices: resumed
             .map(|old| Share {
                 id: old.id,
@@ -106,6 +106,7 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
             })
             .collect(),
         saved_to,
+        ..Run::unresumed(ending, started.elapsed().as_secs_f64(), devices)
     };
     Ok((run, receipt))
 }

@@ -59,7 +59,6 @@ impl Saver {
                     ));
                     earlier = saved;
                 }
-                Err(why) if claim.named => return Err(why.at(claim.path.display())),
                 Err(why) => observer.notice(format!("starting again: {why}")),
             }
         }

@@ -45,6 +45,22 @@ pub struct Run {
     pub saved_to: Option<PathBuf>,
 }
 
+impl Run {
+    pub(super) fn unresumed(ending: Ending, seconds: f64, devices: Vec<Share>) -> Self {
+        Self {
+            complete: ending == Ending::Complete,
+            ending,
+            seconds,
+            units: devices.iter().map(|device| device.units).sum(),
+            resumed_units: 0,
+            resumed_seconds: 0.0,
+            devices,
+            resumed_devices: Vec::new(),
+            saved_to: None,
+        }
+    }
+}
+
 /// One device's part in a job.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]

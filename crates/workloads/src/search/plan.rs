@@ -109,7 +109,7 @@ impl Plan for SearchPlan {
     }
 
     fn chunk(&mut self, units: Range<u128>, _device: &DeviceInfo) -> Result<Chunk> {
-        Ok(Chunk { units, brief: wire::encode(&self.known.bar()) })
+        Ok(Chunk { units, brief: wire::encode(&self.known.bar()), ..Chunk::default() })
     }
 
     fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()> {

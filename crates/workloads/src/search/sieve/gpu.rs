@@ -50,7 +50,7 @@ impl GpuSieve {
         threshold: i64,
         length: u32,
     ) -> Result<Survivors> {
-        let grid = Grid { blocks, threads: BLOCK_THREADS, shared_bytes: self.shared_bytes };
+        let grid = Grid::new(blocks, BLOCK_THREADS, self.shared_bytes);
         let (tables, survivors) = (self.tables.address(), self.survivors.address());
         let arguments =
             [tables, tiles.start, tiles.end, threshold as u64, survivors, length.into()];

@@ -1,0 +1,156 @@
+//! Brings a chunk's rows to a GPU, in pieces whose copies and kernels overlap.
+
+use super::{RowBytes, unpack};
+use crate::buffer::{Buffer, Output, Place};
+use crate::cuda::{COPIERS, Gpu, Memory, Pinned, Stream};
+use crate::{Cancel, Chunk, Result, wire};
+
+/// The device memory for one piece, unless a single row needs more.
+const PIECE_BYTES: usize = 64 << 20;
+
+/// Some rows, on the card. The addresses are valid for the work that is queued on `stream`.
+pub struct Piece<'a> {
+    /// Where to queue the kernels.
+    pub stream: &'a Stream,
+    /// The first row's number in the job.
+    pub first: u64,
+    /// The number of rows.
+    pub rows: u64,
+    /// The rows of input.
+    pub input: u64,
+    /// The rows of output.
+    pub output: u64,
+    /// Working room, aligned to 256 bytes.
+    pub scratch: u64,
+    /// Where a kernel reports a bad row: the lowest row so far, then the address of a flag to set.
+    pub alarm: u64,
+}
+
+/// Pieces alternate between two lanes, so that one is copied while the other is computed.
+struct Lane {
+    stream: Stream,
+    memory: Option<Memory>,
+}
+
+struct Workspace {
+    lanes: [Lane; 2],
+    alarm: Memory,
+    /// Spares the usual job a copy to learn that there was no alarm.
+    flag: Pinned,
+}
+
+impl Workspace {
+    fn new(gpu: &Gpu) -> Result<Self> {
+        let lane = || gpu.stream().map(|stream| Lane { stream, memory: None });
+        let mut workspace = Self {
+            lanes: [lane()?, lane()?],
+            alarm: gpu.card().allocate(16)?,
+            flag: Pinned::new(gpu, 8)?,
+        };
+        workspace.reset_alarm()?;
+        Ok(workspace)
+    }
+
+    fn reset_alarm(&mut self) -> Result<()> {
+        self.flag.bytes()?.fill(0);
+        self.lanes[0].stream.write(&self.alarm, 0, &[u64::MAX, self.flag.address()])
+    }
+
+    /// Waits for the first `lanes`, and returns the first bad row.
+    fn finish(&mut self, lanes: usize) -> Result<Option<u64>> {
+        for lane in &mut self.lanes[..lanes] {
+            lane.stream.synchronize()?;
+            lane.memory.take_if(|memory| memory.len() > PIECE_BYTES + 1024);
+        }
+        // SAFETY: the flag is allocated, and the kernels that could write it have finished.
+        if unsafe { (self.flag.address() as *const u32).read_volatile() } == 0 {
+            return Ok(None);
+        }
+        let mut row = [0];
+        self.lanes[0].stream.read(&self.alarm, 0, &mut row)?;
+        self.reset_alarm().map(|()| Some(row[0]))
+    }
+}
+
+/// Calls `launch` to queue the kernels for pieces of `chunk`, and returns the partial result.
+/// Each row has `scratch_bytes` of working room.
+pub fn on_gpu(
+    gpu: &Gpu,
+    chunk: &Chunk,
+    bytes: RowBytes,
+    scratch_bytes: usize,
+    cancel: &Cancel,
+    launch: impl Fn(&Piece) -> Result<()> + Sync,
+) -> Result<Vec<u8>> {
+    let (rows, input, output) = unpack(chunk, bytes)?;
+    let here = Place::Cuda(gpu.card());
+    let staged =
+        |buffer: &Buffer, row_bytes| if buffer.address_at(here).is_some() { 0 } else { row_bytes };
+    let room = [staged(input, bytes.input), staged(output.buffer(), bytes.output), scratch_bytes];
+    let piece_rows = (PIECE_BYTES / room.iter().sum::<usize>().max(1)).clamp(1, rows.max(1));
+    let [input_room, output_room, scratch_room] =
+        room.map(|bytes| (bytes * piece_rows).next_multiple_of(256));
+    let pieces = rows.div_ceil(piece_rows);
+
+    let mut workspace = gpu.lease(|| Workspace::new(gpu))?;
+    let lanes = pieces.min(2);
+    let needed = input_room + output_room + scratch_room;
+    for lane in &mut workspace.lanes[..lanes] {
+        if lane.memory.as_ref().is_none_or(|memory| memory.len() < needed) {
+            lane.memory = None;
+            lane.memory = Some(gpu.card().allocate(needed)?);
+        }
+    }
+
+    let (alarm, both) = (workspace.alarm.address(), &workspace.lanes);
+    let piece = |index: usize| -> (Piece, Buffer, Output) {
+        let (start, end) = (index * piece_rows, rows.min((index + 1) * piece_rows));
+        let Lane { stream, memory } = &both[index % 2];
+        let base = memory.as_ref().expect("it was just allocated").address();
+        let input = input.slice(start * bytes.input..end * bytes.input);
+        // SAFETY: pieces do not overlap.
+        let output = unsafe { output.part(start * bytes.output..end * bytes.output) };
+        let piece = Piece {
+            stream,
+            first: chunk.units.start as u64 + start as u64,
+            rows: (end - start) as u64,
+            input: input.address_at(here).unwrap_or(base),
+            output: output.buffer().address_at(here).unwrap_or(base + input_room as u64),
+            scratch: base + (input_room + output_room) as u64,
+            alarm,
+        };
+        (piece, input, output)
+    };
+    let start = |index| {
+        let (piece, input, _) = piece(index);
+        cancel.check()?;
+        if input_room > 0 {
+            // SAFETY: the lane has room, its stream orders all that uses it, and `finish` waits.
+            unsafe { gpu.upload(piece.stream, &input, piece.input)? };
+        }
+        launch(&piece)
+    };
+    let deliver = |index| {
+        let (piece, _, output) = piece(index);
+        if output_room > 0 {
+            // SAFETY: as above.
+            unsafe { gpu.download(piece.stream, piece.output, &output)? };
+        }
+        Ok(())
+    };
+    let run = || {
+        for index in 0..pieces {
+            if index > 0 && output_room > 0 {
+                let (started, delivered) =
+                    COPIERS.install(|| rayon::join(|| start(index), || deliver(index - 1)))?;
+                started.and(delivered)?;
+            } else {
+                start(index)?;
+            }
+        }
+        pieces.checked_sub(1).map_or(Ok(()), deliver)
+    };
+    let ran = run();
+    let first_bad = workspace.finish(lanes);
+    ran.and(first_bad).map(|first_bad| wire::encode(&first_bad))
+}

@@ -1,0 +1,63 @@
+//! Runs a short job on the caller's own thread. Waking a device's thread, and being woken by it,
+//! would take longer than many such jobs do.
+
+use std::time::Instant;
+
+use super::crew::known_cost;
+use super::{Ending, Options, Run, Share};
+use crate::checkpoint::Checkpoint;
+use crate::device::contain;
+use crate::scheduler::{Cost, choose, count};
+use crate::{Cancel, ErrorKind, Plan, Pool, Result};
+
+/// A job this short needs no progress, interrupts or checkpoints.
+const SHORT_SECONDS: f64 = 0.05;
+
+/// Runs the job as one chunk, if it writes in place and one local device is best for all of it.
+pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result<Option<Run>> {
+    let (started, work) = (Instant::now(), plan.work());
+    let units = count(&work.units);
+    let saved = options.checkpoint != Checkpoint::Off && plan.identity().is_some();
+    if work.repeatable || saved || !(1..=work.largest_chunk).contains(&units) {
+        return Ok(None);
+    }
+    let (job, mut devices) = (plan.job(), pool.devices());
+    devices.retain(|device| job.runs_on(device.info().kind) && plan.may_use(device.info()));
+    let known = devices.iter().map(|device| known_cost(pool, plan, device.info()));
+    let Some(mut known) = known.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let present = |(device, (_, cost)): (&std::sync::Arc<dyn crate::Device>, &(String, Cost))| {
+        if device.is_warm() { Cost { setup: 0.0, ..*cost } } else { *cost }
+    };
+    let costs: Vec<Cost> = devices.iter().zip(&known).map(present).collect();
+    let weight = work.weight(units);
+    let (chosen, seconds) = choose(&costs, weight);
+    let [index] = chosen[..] else { return Ok(None) };
+    let (device, (name, mut cost)) = (&devices[index], known.swap_remove(index));
+    let Some(processor) = device.processor().filter(|_| seconds < SHORT_SECONDS) else {
+        return Ok(None);
+    };
+
+    let chunk = plan.chunk(work.units.clone(), device.info())?;
+    let ran = contain(|| {
+        let (mut runner, started) = (job.prepare(processor)?, Instant::now());
+        Ok((runner.run(&chunk, &Cancel::default())?, started.elapsed().as_secs_f64()))
+    });
+    let (partial, busy_seconds) = match ran {
+        // The full driver knows how to work around these.
+        Err(error) if matches!(error.kind(), ErrorKind::Device | ErrorKind::OutOfMemory) => {
+            return Ok(None);
+        }
+        ran => ran?,
+    };
+    plan.admit(work.units, &partial)?;
+    cost.fit(weight, busy_seconds, true);
+    pool.costs.lock().record(name, cost);
+    *pool.age.lock() += busy_seconds;
+    let share = Share {
+        id: device.info().id.clone(),
+        name: device.info().name.clone(),
+        units,
+        busy_seconds,
+    };
+    Ok(Some(Run::unresumed(Ending::Complete, started.elapsed().as_secs_f64(), vec![share])))
+}
