@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 /// An array stays in registers only if the loops over it are unrolled, hence the high threshold.
-const RUSTFLAGS: &str =
-    "-Ctarget-cpu=sm_61 -Ctarget-feature=+ptx70 -Cllvm-args=-unroll-threshold=1200";
+const RUSTFLAGS: &str = "-Ctarget-cpu=sm_61 -Ctarget-feature=+ptx70 -Cllvm-args=-unroll-threshold=1200 \
+     -Cllvm-args=-unroll-runtime=false";
 
 /// One workload's kernels: a folder of the kernels crate, and the feature of the same name.
 pub struct Module {
@@ -42,7 +42,9 @@ impl Module {
         let sources = workspace().join("crates/kernels/src");
         let mut hasher = blake3::Hasher::new();
         hasher.update(RUSTFLAGS.as_bytes());
-        for path in [entries(&sources)?, entries(&sources.join(&self.name))?].concat() {
+        let own = sources.join(&self.name);
+        let deeper = entries(&own.join("gpu")).unwrap_or_default();
+        for path in [entries(&sources)?, entries(&own)?, deeper].concat() {
             if path.is_file() && !path.ends_with("cpu.rs") {
                 // By lines, so that a checkout with CRLF endings has the same hash.
                 for line in fs::read_to_string(&path)?.lines() {

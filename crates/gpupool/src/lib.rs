@@ -16,16 +16,25 @@
 #[doc(hidden)]
 pub mod cli;
 mod diagnostics;
+mod encode;
 mod pool;
 
 pub use diagnostics::{BenchRow, SelftestRow};
+pub use gpupool_kernels::real::Complex;
 pub use gpupool_runtime as runtime;
+pub use gpupool_runtime::buffer::Place;
 pub use gpupool_runtime::checkpoint::Checkpoint;
 pub use gpupool_runtime::{
     DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
+};
+pub use gpupool_workloads::Element;
+pub use gpupool_workloads::encode::{
+    Batch, Batches, Batching, Destination, Encode, Encoded, Encoding, Entanglement, Loader,
+    Precision, Rotation, Shard,
 };
 pub use gpupool_workloads::reduce::Reduce;
 pub use gpupool_workloads::search::{
     Best, Found, Labs, MaxCut, Problem, Qubo, QuboFormat, Score, Search, Vartype,
 };
+pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use pool::{Outcome, Pool};

@@ -1,6 +1,7 @@
 //! The pool, with a method for each workload.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use gpupool_runtime::{self as runtime, DeviceList};
 use gpupool_workloads::{reduce, search};
@@ -10,7 +11,7 @@ use crate::{DeviceInfo, Error, Found, Observer, Options, Problem, Reduce, Result
 
 /// Devices that run jobs together. Threads may share a pool.
 pub struct Pool {
-    runtime: runtime::Pool,
+    runtime: Arc<runtime::Pool>,
 }
 
 /// What a job returns.
@@ -34,7 +35,8 @@ impl Pool {
         if let Some(worker) = list.workers().next() {
             return Err(Error::device("this version cannot reach other hosts").at(&worker.address));
         }
-        Ok(Self { runtime: runtime::Pool::new(list.local_devices(&observer)?, observer) })
+        let runtime = runtime::Pool::new(list.local_devices(&observer)?, observer);
+        Ok(Self { runtime: Arc::new(runtime.with_auto(list.is_auto())) })
     }
 
     /// The pool's devices.
@@ -43,7 +45,7 @@ impl Pool {
     }
 
     /// The pool underneath, which runs any [`runtime::Plan`].
-    pub fn runtime(&self) -> &runtime::Pool {
+    pub fn runtime(&self) -> &Arc<runtime::Pool> {
         &self.runtime
     }
 

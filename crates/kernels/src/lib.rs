@@ -6,6 +6,7 @@
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
 
 #[cfg(target_arch = "nvptx64")]
+#[allow(dead_code, reason = "each module uses some")]
 mod intrinsics;
 
 /// A `for` loop that is always unrolled, so that its index is a constant and the arrays that it
@@ -19,4 +20,7 @@ macro_rules! unrolled {
     };
 }
 
+pub mod element;
+pub mod encode;
+pub mod real;
 pub mod search;

@@ -11,6 +11,8 @@ use std::time::Duration;
 pub enum Event {
     /// Something that the user should know, as a sentence without its full stop.
     Notice(String),
+    /// The same, when work is at risk. It is shown even to a user who has asked for quiet.
+    Warning(String),
     /// How far the job is. Sent ten times a second.
     Progress(Progress),
 }
@@ -58,6 +60,21 @@ impl Observer {
         self.0(event);
     }
 
+    /// Passes on an [`Event::Warning`].
+    pub fn warn(&self, text: impl Display) {
+        self.send(&Event::Warning(text.to_string()));
+    }
+
+    /// Prints only warnings.
+    pub fn quiet() -> Self {
+        let printer = Self::default();
+        Self::new(move |event| {
+            if let Event::Warning(_) = event {
+                printer.send(event);
+            }
+        })
+    }
+
     /// Passes on an [`Event::Notice`].
     pub fn notice(&self, text: impl Display) {
         self.send(&Event::Notice(text.to_string()));
@@ -67,7 +84,7 @@ impl Observer {
 impl Default for Observer {
     fn default() -> Self {
         Self::new(|event| {
-            if let Event::Notice(text) = event {
+            if let Event::Notice(text) | Event::Warning(text) = event {
                 // A closed stderr must not end the job.
                 let _ = writeln!(std::io::stderr(), "gpupool: {text}");
             }

@@ -1,9 +1,11 @@
-//! Where gpupool keeps its own files.
+//! Where files are: gpupool's own, and the ones that users name.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use etcetera::{BaseStrategy, base_strategy::Xdg};
+
+use crate::{Error, Result};
 
 /// The folder of default checkpoints.
 pub fn checkpoints() -> Option<PathBuf> {
@@ -21,4 +23,25 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
+}
+
+/// The absolute path of the file that `path` leads to, even if that does not exist yet. Replacing
+/// it leaves any link to it a link.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    let target =
+        fs::read_link(path).map_or(path.into(), |target| path.with_file_name("").join(target));
+    let real = fs::canonicalize(path).or_else(|_| std::path::absolute(target));
+    real.map_err(|error| Error::io(path, error))
+}
+
+/// Fails if writing `output` would overwrite one of the files that are `in_use`.
+pub fn check_distinct(output: &Path, in_use: &[&Path]) -> Result<()> {
+    let same = |other: &&Path| {
+        same_file::is_same_file(other, output).unwrap_or_else(|_| resolve(other) == resolve(output))
+    };
+    if in_use.iter().any(same) {
+        return Err(Error::input("the output would overwrite an input or the checkpoint")
+            .at(output.display()));
+    }
+    Ok(())
 }

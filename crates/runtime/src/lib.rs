@@ -11,7 +11,7 @@ pub mod cuda;
 pub mod device;
 mod error;
 mod event;
-mod folders;
+pub mod folders;
 mod job;
 mod plan;
 mod pool;

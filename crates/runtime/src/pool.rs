@@ -5,7 +5,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 
 use crate::cost_book::CostBook;
-use crate::{Device, Error, Observer, Options, Plan, Receipt, Result, Run, folders};
+use crate::cuda::Gpu;
+use crate::{Device, Error, Observer, Options, Plan, Processor, Receipt, Result, Run, folders};
 
 /// Devices that run jobs together. Several threads may run jobs on one pool at once.
 pub struct Pool {
@@ -15,6 +16,7 @@ pub struct Pool {
     pub(crate) age: Mutex<f64>,
     observer: Observer,
     process: u32,
+    auto: bool,
 }
 
 impl Pool {
@@ -33,7 +35,20 @@ impl Pool {
             age: Mutex::default(),
             observer,
             process: std::process::id(),
+            auto: false,
         }
+    }
+
+    /// Says whether the user left the choice of hardware to gpupool.
+    #[must_use]
+    pub fn with_auto(mut self, auto: bool) -> Self {
+        self.auto = auto;
+        self
+    }
+
+    /// Whether the user left the choice of hardware to gpupool.
+    pub fn is_auto(&self) -> bool {
+        self.auto
     }
 
     /// The devices, in the order in which they joined.
@@ -43,6 +58,15 @@ impl Pool {
 
     pub(crate) fn devices_from(&self, first: usize) -> Vec<Arc<dyn Device>> {
         self.devices.read()[first..].to_vec()
+    }
+
+    /// The GPUs and slices that are in this process.
+    pub fn local_gpus(&self) -> Vec<(String, Gpu)> {
+        let gpu = |device: &Arc<dyn Device>| match device.processor()? {
+            Processor::Gpu(gpu) => Some((device.info().id.clone(), gpu.clone())),
+            Processor::Cpu(_) => None,
+        };
+        self.devices.read().iter().filter_map(gpu).collect()
     }
 
     /// Adds a device, which also joins the jobs that are running.

@@ -1,10 +1,12 @@
 //! The things that a pool can compute.
 
-pub mod element;
+pub mod encode;
 mod npy;
 pub mod reduce;
 mod registry;
 pub mod search;
+pub mod table;
 mod text;
 
+pub use gpupool_kernels::element::Element;
 pub use registry::{Check, Measurement, WORKLOADS, Workload, rebuild};

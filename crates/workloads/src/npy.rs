@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use gpupool_runtime::{Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use crate::element::Element;
+use crate::Element;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -72,8 +72,23 @@ impl Header {
     /// Puts elements that were read from the file in this machine's byte order.
     pub fn to_native(&self, elements: &mut [u8]) {
         if self.swapped {
-            let number = self.element.size() / if self.element.is_complex() { 2 } else { 1 };
+            let number = self.element.parts().0.size();
             elements.chunks_exact_mut(number).for_each(<[u8]>::reverse);
         }
     }
+}
+
+/// The header of a file of `element`s in this `shape`, row by row.
+pub fn header(element: Element, [rows, width]: [u64; 2]) -> Vec<u8> {
+    let kind = match element.name().as_bytes()[0] {
+        _ if element == Element::Bool => 'b',
+        first => first.into(),
+    };
+    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
+    let fields = format!(
+        "{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': ({rows}, {width}), }}",
+        element.size()
+    );
+    // Version 1.0, and 118 more bytes, which put the data at a multiple of 64.
+    [MAGIC, &[1, 0, 118, 0], format!("{fields:<117}\n").as_bytes()].concat()
 }

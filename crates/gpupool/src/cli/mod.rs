@@ -1,5 +1,6 @@
 //! The command line. The Python package installs it too.
 
+mod encode;
 mod housekeeping;
 mod output;
 mod progress;
@@ -30,6 +31,8 @@ struct Arguments {
 enum Command {
     /// Evaluate every key of a problem, and list the best
     Search(search::Arguments),
+    /// Turn each row of a file into a quantum state vector
+    Encode(encode::Arguments),
     /// List the devices
     Devices,
     /// List the saved jobs, or remove some
@@ -60,6 +63,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ! {
 fn run(command: Command, session: &Session) -> Result<Exit> {
     match command {
         Command::Search(arguments) => search::run(arguments, session),
+        Command::Encode(arguments) => encode::run(arguments, session),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),
         Command::Selftest => housekeeping::selftest(session),

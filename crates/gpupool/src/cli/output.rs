@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use comfy_table::{Table, presets};
+use gpupool_runtime::folders;
 
 use crate::{Ending, Error, Result, Run};
 
@@ -51,21 +52,13 @@ pub struct OutputFile(PathBuf);
 
 impl OutputFile {
     /// Fails before the job, if the file is one that is `in_use` or cannot be written.
-    pub fn new<'a>(path: &Path, mut in_use: impl Iterator<Item = &'a PathBuf>) -> Result<Self> {
-        let real = path.canonicalize().or_else(|_| std::path::absolute(path));
-        let file = Self(real.map_err(|error| Error::io(path, error))?);
-        let same = |other: &PathBuf| {
-            same_file::is_same_file(other, path)
-                .unwrap_or_else(|_| std::path::absolute(other).is_ok_and(|other| other == file.0))
-        };
+    pub fn new(path: &Path, in_use: &[&Path]) -> Result<Self> {
+        let file = Self(folders::resolve(path)?);
         if path.is_dir() {
             return Err(Error::input("the output is a folder").at(path.display()));
         }
         if !file.is_special() {
-            if in_use.any(same) {
-                return Err(Error::input("the output would overwrite an input or the checkpoint")
-                    .at(path.display()));
-            }
+            folders::check_distinct(path, in_use)?;
             file.draft().map_err(|error| Error::io(path, error.kind().into()))?;
         }
         Ok(file)

@@ -27,8 +27,8 @@ impl Display {
 
     pub fn show(&self, event: &Event) {
         match event {
-            _ if self.quiet => {}
-            Event::Notice(text) => {
+            Event::Notice(_) | Event::Progress(_) if self.quiet => {}
+            Event::Notice(text) | Event::Warning(text) => {
                 drop(self.screen.suspend(|| writeln!(std::io::stderr(), "gpupool: {text}")))
             }
             Event::Progress(progress) if std::io::stderr().is_terminal() => self.draw(progress),
@@ -55,8 +55,9 @@ impl Display {
         let mut bars = self.bars.lock();
         for (index, (name, units, message)) in lines.enumerate() {
             if index == bars.len() {
+                // Short of the edge, so that an echoed ^C does not wrap the line.
                 let style =
-                    ProgressStyle::with_template("{prefix:<11} {bar:20} {percent:>3}% {wide_msg}");
+                    ProgressStyle::with_template("{prefix:<11} {bar:20} {percent:>3}% {msg:38!}");
                 let bar = ProgressBar::new(STEPS as u64)
                     .with_style(style.expect("the template is valid"));
                 bars.push(self.screen.add(bar.with_prefix(name.to_owned())));

@@ -68,7 +68,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
     let (result, run, receipt) =
         search::run(pool.runtime(), &*problem, &request, &session.options()?)?;
 
-    let text = table(["score", "key", "solution"], result.best.iter().map(row));
+    let text =
+        table(["score", "key", "solution"], result.best.iter().map(|best| row(best, result.spins)));
     let missed = run.complete && result.reached == Some(false);
     if missed {
         session.observer().notice("no key reaches the score of --stop-at");
@@ -82,8 +83,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
     )
 }
 
-fn row(best: &Best) -> [String; 3] {
-    let spins = best.solution.contains(&-1);
+fn row(best: &Best, spins: bool) -> [String; 3] {
     let symbol = |value: &i8| match (spins, value) {
         (true, 1) => '+',
         (true, _) => '-',

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use clap::Args;
@@ -68,11 +68,17 @@ pub struct Session {
     display: Arc<Display>,
     /// The signal that has arrived, or 0.
     signal: Arc<AtomicUsize>,
+    printing: Arc<AtomicBool>,
 }
 
 impl Session {
     pub fn new(settings: Settings) -> Self {
-        Self { display: Arc::new(Display::new(settings.quiet)), settings, signal: Arc::default() }
+        Self {
+            display: Arc::new(Display::new(settings.quiet)),
+            settings,
+            signal: Arc::default(),
+            printing: Arc::default(),
+        }
     }
 
     pub fn observer(&self) -> Observer {
@@ -84,16 +90,28 @@ impl Session {
         Pool::with_observer(&self.settings.devices, self.observer())
     }
 
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.settings.checkpoint.clone().map_or(Checkpoint::Auto, Checkpoint::File)
+    }
+
     /// The job's options. From here on, a signal stops the job and no longer kills the process.
     pub fn options(&self) -> Result<Options> {
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)
-                .map_err(|error| Error::new(ErrorKind::System, error))?;
+            // Once the job is over there is nothing to save, and stdout may be blocked.
+            signal_hook::flag::register_conditional_shutdown(
+                signal,
+                128 + signal,
+                self.printing.clone(),
+            )
+            .and_then(|_| {
+                signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)
+            })
+            .map_err(|error| Error::new(ErrorKind::System, error))?;
         }
         let signal = self.signal.clone();
         Ok(Options {
             time_limit: self.settings.time_limit,
-            checkpoint: self.settings.checkpoint.clone().map_or(Checkpoint::Auto, Checkpoint::File),
+            checkpoint: self.checkpoint(),
             fresh: self.settings.fresh,
             interrupt: Some(Arc::new(move || signal.load(Relaxed) != 0)),
         })
@@ -101,8 +119,9 @@ impl Session {
 
     /// The file that `-o` names for a printed result, once it is known to be safe to write.
     pub fn output_file(&self, input: Option<&PathBuf>) -> Result<Option<OutputFile>> {
-        let in_use = input.into_iter().chain(&self.settings.checkpoint);
-        self.settings.output.as_deref().map(|path| OutputFile::new(path, in_use)).transpose()
+        let in_use: Vec<_> =
+            input.into_iter().chain(&self.settings.checkpoint).map(PathBuf::as_path).collect();
+        self.settings.output.as_deref().map(|path| OutputFile::new(path, &in_use)).transpose()
     }
 
     /// Prints the result of a command that runs no job.
@@ -125,7 +144,7 @@ impl Session {
         done: Exit,
     ) -> Result<Exit> {
         let run = &outcome.run;
-        self.emit(outcome, text, file)?;
+        self.emit(outcome, text, file.filter(|_| run.complete))?;
         receipt.delivered();
         self.observer().notice(output::summary(run));
         Ok(match run.ending {
@@ -141,6 +160,7 @@ impl Session {
         let written = file.map_or(Ok(()), |file| {
             file.write(&if self.settings.json || file.is_json() { json() } else { text.into() })
         });
+        self.printing.store(true, Relaxed);
         let mut stdout = std::io::stdout().lock();
         let printed =
             stdout.write_all(if self.settings.json { json() } else { text.into() }.as_bytes());

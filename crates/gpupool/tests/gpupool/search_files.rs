@@ -35,6 +35,11 @@ fn every_spelling_of_one_problem_gives_one_result() {
         "weight,i,j\n-1.5,0,0\n2,0,1\n-1,1,1\n-4.25,2.0e+00,3.000\n",
         "c a comment\np qubo 0 4 2 2\n0 0 -1.5\n1 1 -1\nc couplers\n0 1 2\n2 3 -4.25\n",
         "-1.5,2,0,0\n0,-1,0,0\n0,0,0,-4\n0,0,-0.25,0\n",
+        ",0,1,2,3\n0,-1.5,2,0,0\n1,0,-1,0,0\n2,0,0,0,-4.25\n3,0,0,0,0\n",
+        ",i,j,w\n0,0,0,-1.5\n1,0,1,2\n2,1,1,-1\n3,2,3,-4.25\n",
+        ",0,1,2\n0,0,0,-1.5\n1,0,1,2\n2,1,1,-1\n3,2,3,-4.25\n",
+        "i,J,j\n0,-1.5,0\n0,2,1\n1,-1,1\n2,-4.25,3\n",
+        "c by me, 2020; v2\np qubo 0 4 2 2\n0 0 -1.5\n1 1 -1\nc couplers, i < j\n0 1 2\n2 3 -4.25\n",
         "0,1,2,3\n-1.5,2,0,0\n0,-1,0,0\n0,0,0,-4.25\n0,0,0,0\n",
         ",a,b,c,d\na,-1.5,2,0,0\nb,0,-1,0,0\nc,0,0,0,-4.25\nd,0,0,0,0\n",
     ] {
@@ -60,7 +65,7 @@ fn every_spelling_of_one_problem_gives_one_result() {
 
 #[test]
 fn bits_follow_the_labels_in_ascending_order() {
-    let found = result("qubo", "# vartype=SPIN\n70 70 1\n9 70 2\n");
+    let found = result("qubo", "# An Ising model, vartype=SPIN\n70 70 1\n9 70 2\n");
     assert_eq!(found["variables"], json!([9, 70]));
     assert_eq!(found["best"][0], json!({"key": "0x1", "score": "-3", "solution": [1, -1]}));
     assert_eq!(result("qubo --vartype spin", "70 70 1\n9 70 2\n"), found);
@@ -89,7 +94,12 @@ fn a_bad_file_exits_2_with_the_place_and_the_cause() {
         "(2, 2)",
         [0.0, f64::NAN, 0.0, 0.0].into_iter().flat_map(f64::to_le_bytes),
     );
-    let cases: [(&str, &[u8], &str); 20] = [
+    let cases: [(&str, &[u8], &str); 25] = [
+        ("qubo", b"0,1,2\n1,2,0\n0,-3,1\n2,0,-4\n", "--format"),
+        ("qubo", b",2,0,1\n0,-3,5,2\n0,0,4,-7\n0,0,0,1\n", "in:1: a cell is empty"),
+        ("qubo", b",0,-9\n0,1,2\n1,1,-3\n1,2,1\n", "in:1: \"\" is not a whole number"),
+        ("qubo", b"0 1 2\n#N/A 1 2\n", "in:2: \"#N/A\" is not a whole number"),
+        ("qubo", b"%%MatrixMarket matrix\n3 3 1\n1 2 1\n", "in:1: Matrix Market"),
         ("qubo", b"0 0 1\n0 1 2\n1 1", "in:3: expected `i j weight`, and found 2 values"),
         ("qubo", b"0 0 1\n0 1 NaN\n", "in:2: \"NaN\" is not a finite number"),
         ("qubo", b"0 0 1\n0 1 1e-99999999\n", "in:2: \"1e-99999999\" has too many digits"),
@@ -98,7 +108,7 @@ fn a_bad_file_exits_2_with_the_place_and_the_cause() {
         (
             "qubo",
             b"0 0 1e30\n0 1 1e-30\n",
-            "the largest is 1e30 (line 1), and the one with the most decimals is 1e-30 (line 2)",
+            "from 1e30 (line 1) down to the last digit of 1e-30 (line 2)",
         ),
         ("qubo", b"0;0;1,234\n0;1;2\n", "in:1: \"1,234\" could be a fraction or thousands"),
         ("qubo", b"0 1 2\n1 1 -3\n0 0 1\n", "--format"),

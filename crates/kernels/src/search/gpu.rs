@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::lanes::{Lane, Registers, Row};
 use super::{BLOCK_THREADS, MAX_SURVIVORS, labs, qubo};
-use crate::intrinsics::{Shared, barrier, block, thread, threads};
+use crate::intrinsics::{Shared, barrier, block, global_thread, thread};
 
 /// A count, then the tiles that passed, in no order.
 #[repr(C)]
@@ -49,8 +49,7 @@ macro_rules! qubo_kernel {
             survivors: &Survivors,
         ) {
             let table = share(&tables.tile);
-            let offset = u64::from(block()) * u64::from(threads()) + u64::from(thread());
-            let group = (start >> qubo::GROUP_BITS) + offset;
+            let group = (start >> qubo::GROUP_BITS) + global_thread();
             if group << qubo::GROUP_BITS < end {
                 let keep = |tile| survivors.keep(&(start..end), tile);
                 qubo::sift(Registers, tables, table, group, threshold as _, keep);

@@ -35,6 +35,31 @@ pub enum Place {
     Cuda(&'static Card),
 }
 
+impl std::str::FromStr for Place {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let lower = name.to_lowercase();
+        match (&*lower, lower.strip_prefix("cuda:").map(str::parse)) {
+            ("cpu", _) => Ok(Self::Host),
+            ("cuda", _) => Self::cuda(0),
+            (_, Some(Ok(ordinal))) => Self::cuda(ordinal),
+            _ => Err(Error::input(format!(
+                "{name:?} is not a place for an array: use cpu or cuda:N"
+            ))),
+        }
+    }
+}
+
+impl Place {
+    /// The card with this number.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        let card = crate::cuda::cards()
+            .and_then(|cards| cards.get(ordinal).ok_or_else(|| Error::device("no such GPU")));
+        card.map(Self::Cuda).map_err(|why| why.at(format!("cuda:{ordinal}")))
+    }
+}
+
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -5,7 +5,7 @@ mod format;
 mod lock;
 mod writer;
 
-use std::fs::{self, OpenOptions};
+use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 
 pub use catalog::{SavedJob, list, remove};
@@ -77,8 +77,7 @@ impl Claim {
 
     fn named(path: &Path, identity: &Identity) -> Result<(Self, Option<Saved>)> {
         // Two names for one file must find the same lock, and a link must stay a link.
-        let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
-        let path = real.map_err(|error| Error::io(path, error))?;
+        let path = folders::resolve(path)?;
         let lock = take_lock(&path)?;
         let saved = format::read(&path)?;
         if let Some(other) =

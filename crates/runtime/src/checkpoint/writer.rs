@@ -30,7 +30,7 @@ impl Writer {
                 });
                 match (&last, &written) {
                     (Ok(()), Err(error)) => observer
-                        .notice(format!("cannot save progress, and will keep trying: {error}")),
+                        .warn(format!("cannot save progress, and will keep trying: {error}")),
                     (Err(_), Ok(())) => observer.notice("progress is being saved again"),
                     _ => {}
                 }

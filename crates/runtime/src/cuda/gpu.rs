@@ -12,6 +12,7 @@ use super::lease::Shelf;
 use super::slice::Slice;
 use super::transfer::Ring;
 use super::{Card, Handle, answer, check};
+use crate::device::Passed;
 use crate::{DeviceInfo, Error, Kind, Result};
 
 /// A card, or a slice of one.
@@ -30,6 +31,7 @@ pub(super) struct Resources {
     pub modules: Mutex<HashMap<usize, Arc<Module>>>,
     pub ring: Ring,
     pub shelf: Shelf,
+    passed: Passed,
 }
 
 impl Gpu {
@@ -70,6 +72,17 @@ impl Gpu {
     /// The multiprocessors that run this device's kernels.
     pub fn multiprocessors(&self) -> u32 {
         self.multiprocessors
+    }
+
+    /// Whether it takes launches whose blocks all run at once. A slice's share of a card may
+    /// be smaller than the driver reckons when it checks one.
+    pub fn runs_blocks_together(&self) -> bool {
+        let supported = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
+        self.slice.is_none() && self.card.attribute(supported).is_ok_and(|yes| yes != 0)
+    }
+
+    pub(crate) fn passed(&self) -> &Passed {
+        &self.resources.passed
     }
 
     pub(crate) fn is_warm(&self) -> bool {

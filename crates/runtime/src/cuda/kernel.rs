@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use cudarc::driver::sys;
 
 use super::gpu::Context;
@@ -95,11 +96,11 @@ impl Kernel {
     /// # Safety
     /// `arguments` must start with the kernel's parameters, in order, and the memory that they
     /// point to must stay allocated, and unused by others, until the kernel has finished.
-    pub unsafe fn launch<const N: usize>(
+    pub unsafe fn launch<T: Pod, const N: usize>(
         &self,
         stream: &Stream,
         grid: Grid,
-        mut arguments: [u64; N],
+        mut arguments: [T; N],
     ) -> Result<()> {
         let Grid { blocks, threads, shared_bytes: shared, together } = grid;
         let blocks = i32::try_from(blocks).map_err(|_| Error::device("too many blocks"))? as u32;

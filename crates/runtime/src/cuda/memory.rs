@@ -37,14 +37,6 @@ impl Card {
         })
     }
 
-    /// Bytes of the card that no process has taken.
-    pub fn free_bytes(&self) -> Result<u64> {
-        let (mut free, mut total) = (0, 0);
-        // SAFETY: the call writes both.
-        self.context()?.with(|| check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }))?;
-        Ok(free as u64)
-    }
-
     /// DLPack's deleter names no stream, so the whole context must catch up first.
     fn free_returned(&self) {
         let returned = std::mem::take(&mut *self.returned.lock());

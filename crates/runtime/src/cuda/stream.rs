@@ -20,6 +20,17 @@ impl Gpu {
     }
 }
 
+impl Card {
+    /// Waits for the work on another library's stream. 0 and 1 are the default stream.
+    ///
+    /// # Safety
+    /// `stream` must be a live stream of this card.
+    pub unsafe fn wait_for(&self, stream: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.context()?.with(|| check(unsafe { sys::cuStreamSynchronize(stream as sys::CUstream) }))
+    }
+}
+
 impl Stream {
     pub(super) fn new(context: Context, green: Option<Handle<sys::CUgreenCtx_st>>) -> Result<Self> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -46,11 +57,6 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
         self.call(|stream| unsafe { sys::cuStreamSynchronize(stream) })
-    }
-
-    /// The driver's handle, for another library to order its work against.
-    pub fn handle(&self) -> usize {
-        self.raw() as usize
     }
 
     /// Queues the setting of `bytes` bytes at `address` to `value`.

@@ -22,12 +22,13 @@ static HOST: LazyLock<(String, u64)> = LazyLock::new(|| {
 pub struct Cpu {
     threads: usize,
     pool: Arc<OnceLock<Result<ThreadPool>>>,
+    pub(super) passed: Arc<super::Passed>,
 }
 
 impl Cpu {
     /// A device of this many threads.
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), pool: Arc::default() }
+        Self { threads: threads.max(1), pool: Arc::default(), passed: Arc::default() }
     }
 
     /// The threads that this process may run at once.

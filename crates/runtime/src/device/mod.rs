@@ -81,6 +81,28 @@ pub enum Processor {
     Gpu(Gpu),
 }
 
+impl Processor {
+    /// Runs `check`, unless one of this `name` has already passed on this device.
+    pub fn once(
+        &self,
+        name: &'static str,
+        check: impl FnOnce() -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        let passed = match self {
+            Self::Cpu(cpu) => &cpu.passed,
+            Self::Gpu(gpu) => gpu.passed(),
+        };
+        if !passed.lock().contains(&name) {
+            check()?;
+            passed.lock().push(name);
+        }
+        Ok(())
+    }
+}
+
+/// The names of the checks that a device has passed.
+pub(crate) type Passed = parking_lot::Mutex<Vec<&'static str>>;
+
 /// The kinds of hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

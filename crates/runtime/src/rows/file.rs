@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::buffer::{Buffer, Output, Store};
 use crate::checkpoint::Barrier;
-use crate::{Error, Result, wire};
+use crate::{Error, Result, folders, wire};
 
 /// The CRC-32 of each stretch of bytes that has been written, by where it starts. Neighbours are
 /// joined, so the list stays as short as the ledger.
@@ -82,20 +82,13 @@ impl RowFile {
     /// A file of `header`, then `body_bytes` of rows. It must not be any of `inputs`.
     pub fn open(path: &Path, header: Vec<u8>, body_bytes: u64, inputs: &[&Path]) -> Result<Self> {
         let refuse = |path: &Path, why: &str| Err(Error::input(why).at(path.display()));
-        let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
-        let path = real.map_err(|error| Error::io(path, error))?;
+        let path = folders::resolve(path)?;
         let partial = path.with_added_extension("partial");
         for path in [&path, &partial] {
-            let same = |input: &&Path| {
-                same_file::is_same_file(input, path).unwrap_or_else(|_| {
-                    std::path::absolute(input).is_ok_and(|input| input == *path)
-                })
-            };
             if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
                 return refuse(path, "the output must be an ordinary file");
-            } else if inputs.iter().any(same) {
-                return refuse(path, "the output would overwrite an input or the checkpoint");
             }
+            folders::check_distinct(path, inputs)?;
         }
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(&partial);

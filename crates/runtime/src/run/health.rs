@@ -36,6 +36,15 @@ impl Driver<'_> {
         }
     }
 
+    /// The plan has refused a result.
+    pub(super) fn on_wrong_answer(&mut self, device: usize, error: Error) -> Result<()> {
+        if error.kind() != ErrorKind::Device {
+            return Err(error);
+        }
+        self.crew.members[device].session = None;
+        self.on_lost(device, error)
+    }
+
     pub(super) fn on_lost(&mut self, device: usize, error: Error) -> Result<()> {
         if matches!(error.kind(), ErrorKind::Input | ErrorKind::Fault) {
             return Err(error);

@@ -198,7 +198,7 @@ impl Driver<'_> {
                 };
                 if let Err(error) = self.plan.admit(units.clone(), &partial) {
                     self.scheduler.retract(units);
-                    return Err(error.at(&member.share.id));
+                    return self.on_wrong_answer(device, error);
                 }
                 member.share.units += count(&units);
                 self.scheduler.lower_end(self.plan.cutoff().unwrap_or(u128::MAX));

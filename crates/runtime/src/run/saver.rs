@@ -123,7 +123,7 @@ impl Saver {
         let written =
             self.write(snapshot).and_then(|()| self.writer.take().map_or(Ok(()), Writer::finish));
         let report = |error: &Error| {
-            self.observer.notice(format!("the latest progress is not saved: {error}"))
+            self.observer.warn(format!("the latest progress is not saved: {error}"))
         };
         written.inspect_err(report).ok().map(|()| self.claim.path)
     }

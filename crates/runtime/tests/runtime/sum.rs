@@ -85,7 +85,7 @@ pub fn pool(list: &str) -> (Pool, Arc<Mutex<String>>) {
     let notices = Arc::new(Mutex::new(String::new()));
     let sink = notices.clone();
     let observer = Observer::new(move |event| {
-        if let Event::Notice(text) = event {
+        if let Event::Notice(text) | Event::Warning(text) = event {
             *sink.lock() += &format!("{text}\n");
         }
     });

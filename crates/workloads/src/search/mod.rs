@@ -64,6 +64,9 @@ pub struct Found {
     /// Whether a key reached `stop_at`, if that was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reached: Option<bool>,
+    /// Whether the variables are -1 and 1, and not 0 and 1.
+    #[serde(skip)]
+    pub spins: bool,
 }
 
 /// One of the best keys.

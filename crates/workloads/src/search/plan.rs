@@ -66,6 +66,7 @@ impl SearchPlan {
         });
         Found {
             best: best.collect(),
+            spins: self.statement.clear < 0,
             variables: self.statement.variables.clone(),
             reached: self.job.goal.target.map(|_| findings.hit.is_some()),
         }

@@ -8,10 +8,10 @@ pub use number::{DecimalMark, is_number};
 pub struct Line<'a> {
     /// Counted from 1.
     pub number: usize,
+    /// The line as it is, without the space around it.
+    pub text: &'a str,
     /// The cells before any `#`, without their quotes or any empty ones at the end.
     pub cells: Vec<&'a str>,
-    /// What follows a `#`.
-    pub comment: &'a str,
 }
 
 /// The text in `bytes`, which are UTF-8, or UTF-16 with a byte-order mark.
@@ -19,15 +19,24 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The lines of `text` that have cells or a comment.
+/// The lines of `text` that are not blank.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     // A DOS editor ends a file with Ctrl-Z.
     let lines = text.trim_end_matches('\x1a').lines().flat_map(|line| line.split('\r'));
     let lines = lines.zip(1..).map(|(line, number)| {
-        let (data, comment) = line.split_once('#').unwrap_or((line, ""));
-        Line { number, cells: cells(data), comment }
+        let comment = line
+            .match_indices('#')
+            .map(|(start, _)| start)
+            .find(|&start| is_comment(&line[start..]));
+        Line { number, text: line.trim(), cells: cells(&line[..comment.unwrap_or(line.len())]) }
     });
-    lines.filter(|line| !line.cells.is_empty() || !line.comment.is_empty())
+    lines.filter(|line| !line.text.is_empty())
+}
+
+/// Whether `text` starts a comment, and not a spreadsheet's error, which must never pass for one.
+pub fn is_comment(text: &str) -> bool {
+    let errors = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
+    text.starts_with('#') && !errors.iter().any(|error| text.starts_with(error))
 }
 
 fn split(line: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {

@@ -56,3 +56,17 @@ impl DecimalMark {
         Ok(text)
     }
 }
+
+impl DecimalMark {
+    /// The nearest float to `cell`.
+    pub fn parse(self, cell: &str) -> Result<f64> {
+        match cell.parse() {
+            Ok(value) if self == Self::Point => Ok(value),
+            _ if cell.is_empty() => Err(Error::input("the cell is empty")),
+            _ => self
+                .normalise(cell)?
+                .parse()
+                .map_err(|_| Error::input(format!("{} is not a number", show(cell)))),
+        }
+    }
+}

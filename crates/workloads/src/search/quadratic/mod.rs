@@ -5,6 +5,8 @@ mod read;
 mod rounded;
 mod sieve;
 mod terms;
+mod text_file;
+mod text_formats;
 
 use std::path::Path;
 

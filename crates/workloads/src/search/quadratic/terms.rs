@@ -42,7 +42,10 @@ pub(super) fn check_count(variables: usize) -> Result<()> {
 pub(super) struct Terms {
     labels: BTreeSet<i64>,
     /// By (higher label, lower label).
-    weights: BTreeMap<(i64, i64), (Score, Place)>,
+    weights: BTreeMap<(i64, i64), Score>,
+    /// The entries that are to blame if the sums do not fit.
+    largest: Option<(Score, Place)>,
+    smallest: Option<(Score, Place)>,
 }
 
 impl Terms {
@@ -55,8 +58,14 @@ impl Terms {
         self.declare(i)?;
         self.declare(j)?;
         if !weight.0.is_zero() {
-            self.weights.entry((i.max(j), i.min(j))).or_insert((Score::default(), place)).0.0 +=
-                weight.0;
+            let size = weight.0.abs();
+            if self.largest.as_ref().is_none_or(|(other, _)| size > other.0.abs()) {
+                self.largest = Some((weight.clone(), place));
+            }
+            if self.smallest.as_ref().is_none_or(|(other, _)| size < other.0.abs()) {
+                self.smallest = Some((weight.clone(), place));
+            }
+            self.weights.entry((i.max(j), i.min(j))).or_default().0 += weight.0;
         }
         Ok(())
     }
@@ -69,11 +78,11 @@ impl Terms {
         let places = self
             .weights
             .values()
-            .map(|(weight, _)| weight.0.fractional_digit_count())
+            .map(|weight| weight.0.fractional_digit_count())
             .max()
             .unwrap_or(0);
         let whole: Vec<BigInt> =
-            self.weights.values().map(|(weight, _)| weight.shifted(places)).collect();
+            self.weights.values().map(|weight| weight.shifted(places)).collect();
         // Dividing out the common factor also turns floats back into binary fixed point.
         let factor = whole.iter().fold(BigInt::zero(), |factor, weight| {
             if factor.is_zero() { weight.abs() } else { factor.gcd(&(weight % &factor)) }
@@ -103,17 +112,16 @@ impl Terms {
     }
 
     fn too_wide(&self) -> Error {
-        let weights = || self.weights.values();
-        let describe = |term: Option<&(Score, Place)>| {
-            term.map_or(String::new(), |(weight, place)| format!("{:e} ({place})", weight.to_f64()))
+        let describe = |entry: &Option<(Score, Place)>| {
+            entry
+                .as_ref()
+                .map_or(String::new(), |(weight, place)| format!("{:e} ({place})", weight.to_f64()))
         };
         Error::input(format!(
-            "the weights do not fit in exact 128-bit sums: the largest is {}, and the one with the most \
-             decimals is {}; round off the small ones",
-            describe(weights().max_by_key(|(weight, _)| weight.0.abs())),
-            describe(
-                weights().max_by_key(|(weight, _)| weight.0.normalized().fractional_digit_count())
-            ),
+            "the weights have too many digits for exact 128-bit sums, from {} down to the last digit of {}: \
+             round them to fewer decimals, which turns tiny ones into zeros",
+            describe(&self.largest),
+            describe(&self.smallest),
         ))
     }
 }

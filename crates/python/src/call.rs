@@ -1,0 +1,50 @@
+//! What every call has in common: it releases the GIL, heeds Ctrl-C, and turns errors into exceptions.
+
+use std::sync::{Arc, OnceLock};
+
+use gpupool::{Error, ErrorKind, Options};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    gpupool,
+    DeviceError,
+    PyRuntimeError,
+    "A device is missing, has failed, or is out of memory."
+);
+
+pub fn exception(error: Error) -> PyErr {
+    let text = error.to_string();
+    match error.kind() {
+        ErrorKind::Input => PyValueError::new_err(text),
+        ErrorKind::System => PyOSError::new_err(text),
+        ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => DeviceError::new_err(text),
+    }
+}
+
+/// The value of an option that is given by its name.
+pub fn parse<T: std::str::FromStr<Err = Error>>(name: &str) -> PyResult<T> {
+    name.parse().map_err(exception)
+}
+
+/// Runs `work` without the GIL. What a signal handler raises meanwhile stops it, and is raised here.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    options: Options,
+    work: impl FnOnce(&Options) -> gpupool::Result<T> + Send,
+) -> PyResult<T> {
+    let raised = Arc::new(OnceLock::new());
+    let (seen, caller) = (raised.clone(), std::thread::current().id());
+    let interrupt = move || {
+        if std::thread::current().id() == caller
+            && let Some(Err(error)) = Python::try_attach(|py| py.check_signals())
+        {
+            let _ = seen.set(error);
+        }
+        seen.get().is_some()
+    };
+    let options = Options { interrupt: Some(Arc::new(interrupt)), ..options };
+    let result = py.detach(|| work(&options));
+    raised.get().map_or_else(|| result.map_err(exception), |error| Err(error.clone_ref(py)))
+}

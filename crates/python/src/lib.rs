@@ -1,0 +1,31 @@
+//! The native half of the Python package, `gpupool._native`.
+
+mod array;
+mod call;
+mod dtype;
+mod encode;
+mod import;
+mod pool;
+mod search;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `gpupool` command, and exits the process.
+#[pyfunction]
+fn main(py: Python<'_>, arguments: Vec<OsString>) {
+    py.detach(|| gpupool::cli::main(arguments));
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DeviceError", module.py().get_type::<call::DeviceError>())?;
+    module.add_class::<array::Array>()?;
+    module.add_class::<encode::Batches>()?;
+    module.add_class::<encode::Loader>()?;
+    module.add_class::<pool::Pool>()?;
+    module.add_class::<search::Problem>()?;
+    module.add_function(wrap_pyfunction!(main, module)?)
+}

@@ -1,0 +1,149 @@
+//! The native part of `gpupool.Pool`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gpupool::{Checkpoint, Columns, Observer, Options, Search};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::array::Array;
+use crate::call::{self, exception, parse};
+use crate::encode::{self, Input};
+use crate::{import, search};
+
+/// Devices that run jobs together.
+#[pyclass(frozen, subclass, module = "gpupool._native")]
+pub struct Pool {
+    pub pool: gpupool::Pool,
+}
+
+#[pymethods]
+impl Pool {
+    #[new]
+    fn new(py: Python<'_>, devices: &str, quiet: bool) -> PyResult<Self> {
+        let observer = if quiet { Observer::quiet() } else { Observer::default() };
+        Ok(Self {
+            pool: py
+                .detach(|| gpupool::Pool::with_observer(devices, observer))
+                .map_err(exception)?,
+        })
+    }
+
+    /// The devices, as JSON.
+    fn _devices(&self) -> String {
+        serde_json::json!(self.pool.devices()).to_string()
+    }
+
+    /// Turns each row of `data` into a quantum state of `qubits` qubits.
+    ///
+    /// `data` is a list, a NumPy array, a DLPack tensor on the host or a GPU, or the path of a
+    /// .npy, Parquet, Arrow or CSV file. A flat list is one row; for "basis" it is many.
+    ///
+    /// `encoding` is "amplitude", "angle", "basis", "phase", "iqp-z", "iqp", "z-feature-map",
+    /// "zz-feature-map", "angle-embedding" or "iqp-embedding". `reps`, `entanglement` and
+    /// `rotation` are as in Qiskit and PennyLane. `precision="float64"` gives complex128.
+    ///
+    /// The result is a `[rows, 2**qubits]` `Array` on `device`: by default the input's GPU, else
+    /// the pool's first GPU, else the host. `gather=False` leaves a shard on each GPU. `out` is
+    /// a contiguous tensor to fill and return instead.
+    ///
+    /// `columns`, `label` and `header` choose a file's feature columns, name one to leave out,
+    /// and say whether a CSV file's first row is names.
+    ///
+    /// A bad row raises `ValueError`, which names the first.
+    #[pyo3(signature = (
+        data, qubits, encoding="amplitude", *, precision=None, reps=None, entanglement=None, rotation=None,
+        device=None, gather=true, out=None, columns=None, label=None, header=None,
+    ))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn encode<'py>(
+        &self,
+        data: &Bound<'py, PyAny>,
+        qubits: i64,
+        encoding: &str,
+        precision: Option<&str>,
+        reps: Option<i64>,
+        entanglement: Option<&Bound<'py, PyAny>>,
+        rotation: Option<&str>,
+        device: Option<&Bound<'py, PyAny>>,
+        gather: bool,
+        out: Option<Bound<'py, PyAny>>,
+        columns: Option<Vec<Bound<'py, PyAny>>>,
+        label: Option<Bound<'py, PyAny>>,
+        header: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, pool) = (data.py(), &self.pool);
+        pool.runtime().check_process().map_err(exception)?;
+        let mut request =
+            encode::request(qubits, encoding, precision, reps, entanglement, rotation)?;
+        let input = Input::new(data, Columns { header, ..encode::columns(columns, label)? })?;
+        let Some(out) = out else {
+            let destination = encode::destination(device, gather)?;
+            let shards = call::run(py, Options::unsaved(), |options| {
+                pool.encode_to(input.open(pool)?, &request, destination, options)
+            })?;
+            return Ok(Bound::new(py, Array::from(shards))?.into_any());
+        };
+        if device.is_some() || !gather {
+            return Err(PyValueError::new_err(
+                "out decides where the states go, so leave out device and gather",
+            ));
+        }
+        let unfit = || gpupool::Error::input("it must be a contiguous, writable array").at("out");
+        let target = import::array(&out)?
+            .filter(|target| target.writable)
+            .ok_or_else(|| exception(unfit()))?;
+        call::run(py, Options::unsaved(), |options| {
+            let target = target.ready()?.as_array().ok_or_else(unfit)?;
+            if precision.is_none() && target.element() == gpupool::Element::C128 {
+                request.precision = gpupool::Precision::Double;
+            }
+            // SAFETY: it is writable, and a caller who uses it from another thread races with any library.
+            unsafe { pool.encode_into(input.open(pool)?, &request, &target, options) }
+        })?;
+        Ok(out)
+    }
+
+    /// The outcome of a search, as JSON.
+    #[pyo3(signature = (problem, keys, top, stop_at, *, time_limit, checkpoint, fresh))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn _search(
+        &self,
+        problem: &Bound<'_, search::Problem>,
+        keys: Option<(u128, u128)>,
+        top: usize,
+        stop_at: Option<&str>,
+        time_limit: Option<f64>,
+        checkpoint: &Bound<'_, PyAny>,
+        fresh: bool,
+    ) -> PyResult<String> {
+        let search = Search {
+            range: keys.map(|(start, end)| start..end),
+            top,
+            stop_at: stop_at.map(parse).transpose()?,
+        };
+        let (py, problem) = (problem.py(), &problem.get().0);
+        let outcome = call::run(py, job_options(time_limit, checkpoint, fresh)?, |options| {
+            self.pool.search(&**problem, &search, options)
+        })?;
+        Ok(serde_json::json!(outcome).to_string())
+    }
+}
+
+/// `checkpoint` is a path, or says whether to use the default one.
+fn job_options(
+    time_limit: Option<f64>,
+    checkpoint: &Bound<'_, PyAny>,
+    fresh: bool,
+) -> PyResult<Options> {
+    let time_limit = time_limit.map(Duration::try_from_secs_f64).transpose();
+    let time_limit =
+        time_limit.map_err(|why| PyValueError::new_err(format!("time_limit: {why}")))?;
+    let checkpoint = match checkpoint.extract::<bool>() {
+        Ok(true) => Checkpoint::Auto,
+        Ok(false) => Checkpoint::Off,
+        Err(_) => Checkpoint::File(checkpoint.extract::<PathBuf>()?),
+    };
+    Ok(Options { time_limit, checkpoint, fresh, ..Options::default() })
+}

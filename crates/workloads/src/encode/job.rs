@@ -1,0 +1,95 @@
+//! An encoding as devices see it.
+
+use std::sync::Arc;
+
+use gpupool_kernels::encode::{Formula, Scheme, walsh};
+use gpupool_runtime::rows::{RowBytes, Speed};
+use gpupool_runtime::{Description, Error, Job, Processor, Result, Runner};
+
+use super::request::{check_rows, check_sizes};
+use super::{WORKLOAD, cpu::CpuRunner, gpu::GpuRunner, trials};
+use crate::Element;
+
+/// Encodings that share their kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Amplitude,
+    Product,
+    Walsh,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct EncodeJob {
+    pub scheme: Scheme,
+    /// Whether outputs in this process's memory are known to hold zeros.
+    pub blank: bool,
+}
+
+pub(super) fn rebuild(bytes: &[u8]) -> Result<Arc<dyn Job>> {
+    let scheme: Scheme = bytemuck::try_pod_read_unaligned(bytes)
+        .map_err(|_| Error::input("the encoding is malformed"))?;
+    check_sizes(&scheme)?;
+    check_rows(&scheme, "the encoding")?;
+    Ok(Arc::new(EncodeJob { scheme, blank: false }))
+}
+
+impl EncodeJob {
+    pub fn family(&self) -> Family {
+        match self.scheme.formula() {
+            Formula::Amplitude => Family::Amplitude,
+            Formula::Iqp | Formula::ZzFeatureMap | Formula::IqpEmbedding => Family::Walsh,
+            _ => Family::Product,
+        }
+    }
+
+    pub fn is_double(&self) -> bool {
+        self.scheme.double != 0
+    }
+
+    pub fn output(&self) -> Element {
+        if self.is_double() { Element::C128 } else { Element::C64 }
+    }
+
+    pub fn row_bytes(&self) -> RowBytes {
+        RowBytes {
+            input: self.scheme.row_bytes(),
+            output: self.output().size() << self.scheme.qubits,
+        }
+    }
+
+    pub fn speed(&self) -> Speed {
+        let (family, qubits) = (self.family(), self.scheme.qubits);
+        let transforms = if family == Family::Walsh { walsh::layers(&self.scheme).0 } else { 0 };
+        // A small state's time goes on its features, and not on its bytes.
+        let work = f64::from(1 + 4 * transforms)
+            + if family == Family::Amplitude { 0.0 } else { 200.0 / f64::from(1u32 << qubits) };
+        let key = format!(
+            "encode/{family:?}/{}/{transforms}/{}/{}",
+            qubits.div_ceil(2),
+            self.scheme.double,
+            self.blank
+        );
+        Speed { key, gpu: 2e10 / work, cpu: 5e9 / work }
+    }
+
+    pub fn runner(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
+        Ok(match processor {
+            Processor::Cpu(cpu) => Box::new(CpuRunner { job: *self, cpu: cpu.clone() }),
+            Processor::Gpu(gpu) => Box::new(GpuRunner::new(*self, gpu)?),
+        })
+    }
+}
+
+impl Job for EncodeJob {
+    fn prepare(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
+        processor.once(WORKLOAD.name, || trials::ask_known_question(processor))?;
+        self.runner(processor)
+    }
+
+    fn description(&self) -> Option<Description> {
+        Some(Description {
+            workload: WORKLOAD.name.into(),
+            bytes: bytemuck::bytes_of(&self.scheme).into(),
+        })
+    }
+}

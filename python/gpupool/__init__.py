@@ -1,0 +1,31 @@
+"""Runs one data-parallel job on all your GPUs and CPUs, with the same answer on any pool.
+
+>>> import gpupool
+>>> pool = gpupool.Pool("cpu")
+>>> pool.encode([3, 4], qubits=1).shape
+(1, 2)
+>>> pool.search(gpupool.Labs(13)).best[0].score
+6
+"""
+
+from ._loader import Loader
+from ._native import Array, DeviceError, __version__
+from ._pool import Device, Pool
+from ._run import Run, Share
+from ._search import Best, Labs, MaxCut, Qubo, SearchResult
+
+__all__ = [
+    "Array",
+    "Best",
+    "Device",
+    "DeviceError",
+    "Labs",
+    "Loader",
+    "MaxCut",
+    "Pool",
+    "Qubo",
+    "Run",
+    "SearchResult",
+    "Share",
+    "__version__",
+]

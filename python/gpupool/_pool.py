@@ -1,0 +1,156 @@
+"""The pool."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from . import _native, _search
+from ._loader import Loader
+
+
+@dataclass(frozen=True)
+class Device:
+    """One of a pool's devices."""
+
+    id: str
+    name: str
+    kind: str
+    """Either "cpu" or "cuda"."""
+    uuid: str | None
+    pci_bus_id: str | None
+    memory_bytes: int
+    compute_capability: str | None
+    processors: int
+    """A GPU's multiprocessors, or a CPU's threads."""
+    host: str | None
+
+
+class Pool(_native.Pool):
+    """Devices that run jobs together.
+
+    `devices` is a list such as "cuda:0-3" or "cpu@2"; by default `GPUPOOL_DEVICES`, or else
+    "auto". `device_ids=[0, 1]` means "cuda:0,cuda:1". Notices go to stderr unless `quiet`.
+
+    Calls release the GIL, Ctrl-C interrupts them, and threads may share a pool. Bad input raises
+    `ValueError`, and device trouble `DeviceError`. A pool does not survive `fork`; a pickled one
+    opens the same devices again.
+    """
+
+    _reopen: Callable[[], Pool]
+
+    def __new__(
+        cls,
+        devices: str | Iterable[str] | None = None,
+        *,
+        device_ids: Iterable[int] | None = None,
+        quiet: bool = False,
+    ) -> Pool:
+        if device_ids is not None:
+            if devices is not None:
+                raise ValueError("give devices or device_ids, but not both")
+            devices = [f"cuda:{ordinal}" for ordinal in device_ids]
+        if devices is None:
+            devices = os.environ.get("GPUPOOL_DEVICES") or "auto"
+        names = devices if isinstance(devices, str) else ",".join(devices)
+        pool = super().__new__(cls, names, quiet)
+        pool._reopen = partial(cls, names, quiet=True)
+        return pool
+
+    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
+        return self._reopen, ()
+
+    def __repr__(self) -> str:
+        return f"<gpupool.Pool of {', '.join(device.id for device in self.devices)}>"
+
+    @property
+    def devices(self) -> list[Device]:
+        """The pool's devices."""
+        return [Device(**device) for device in json.loads(self._devices())]
+
+    def search(
+        self,
+        problem: _search.Problem,
+        range: range | None = None,
+        *,
+        top: int = 1,
+        stop_at: float | Decimal | None = None,
+        time_limit: float | None = None,
+        checkpoint: str | os.PathLike[str] | bool = True,
+        fresh: bool = False,
+    ) -> _search.SearchResult:
+        """Evaluates every key of a `Qubo`, `MaxCut` or `Labs`, and returns the `top` best.
+
+        `range` limits the keys. `stop_at` ends the search at the lowest key with so good a score.
+        After `time_limit` seconds the result is the best so far, and `run.complete` is false.
+
+        A long search saves its progress, and the same call resumes it, also after Ctrl-C or a
+        crash. `checkpoint` names a file for that, or is False for none. `fresh` starts again.
+        """
+        if range is not None and (range.step != 1 or not 0 <= range.start <= range.stop <= 2**64):
+            raise ValueError(f"{range} is not a range of keys from 0 to 2**64, in steps of 1")
+        if not 0 <= top < 2**32:
+            raise ValueError(f"top must be from 1 to 10000, not {top}")
+        outcome = self._search(
+            problem._native,
+            None if range is None else (range.start, range.stop),
+            top,
+            None if stop_at is None else _search.target(problem, stop_at),
+            time_limit=time_limit,
+            checkpoint=checkpoint,
+            fresh=fresh,
+        )
+        return _search.result_from_json(problem, json.loads(outcome))
+
+    def loader(
+        self,
+        data: Any,
+        qubits: int,
+        encoding: str = "amplitude",
+        *,
+        batch_size: int = 256,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        prefetch: int = 2,
+        labels: Any = None,
+        transform: Callable[[_native.Array], Any] | None = None,
+        precision: str | None = None,
+        reps: int | None = None,
+        entanglement: str | Iterable[Sequence[int]] | None = None,
+        rotation: str | None = None,
+        device: object = None,
+        gather: bool = True,
+        columns: Sequence[str | int] | None = None,
+        label: str | int | None = None,
+        header: bool | None = None,
+    ) -> Loader:
+        """Encodes `data` in batches, `prefetch` of them ahead of their use. See `encode`.
+
+        Rows come in order, or with `shuffle` in a new order each epoch, which `seed` decides.
+        With `labels`, or a file's `label` column, each batch is `(states, labels)`. `transform`,
+        such as `torch.from_dlpack`, is applied to each batch's states.
+        """
+        options = {
+            "qubits": qubits,
+            "encoding": encoding,
+            "batch_size": batch_size,
+            "seed": seed % 2**64 if shuffle else None,
+            "drop_last": drop_last,
+            "prefetch": prefetch,
+            "precision": precision,
+            "reps": reps,
+            "entanglement": entanglement,
+            "rotation": rotation,
+            "device": device,
+            "gather": gather,
+            "columns": columns,
+            "label": label,
+            "header": header,
+        }
+        return Loader(self, data, labels, transform, options)
