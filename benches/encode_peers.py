@@ -26,6 +26,8 @@ CPU_SHAPES = [(4, 1), (4, 200_000), (10, 4096), (16, 256), (22, 4)]
 
 
 def milliseconds(call: Callable[[], object], wait: Callable[[], None]) -> float:
+    # The last contender's threads may still be spinning.
+    time.sleep(0.03)
     times: list[float] = []
     while len(times) < 4 or (sum(times[1:]) < 0.05 and len(times) < 300):
         started = time.perf_counter()
@@ -152,7 +154,9 @@ def on_gpu() -> None:
                 "torch": partial(through_torch, peer, name, data),
             }
             if engine:
-                theirs = x.double() if name in ("iqp", "iqp-z", "phase") else data
+                theirs = x.double() if name.startswith("iqp") else data
+                theirs = x.double().cpu().numpy() if name == "phase" else theirs
+                theirs = x[:, None] if name == "basis" else theirs
                 calls["qdp"] = partial(as_tensor, engine.encode, theirs, qubits, name)
             if encoding == "angle":
                 calls["fill"] = partial(

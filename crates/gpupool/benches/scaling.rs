@@ -11,7 +11,12 @@ use gpupool_workloads::search::samples::{Weights, qubo};
 /// Keys per second over a whole job of about `seconds`, on warm devices.
 fn rate(devices: &str, problem: &Qubo, seconds: f64) -> Result<f64> {
     let pool = Pool::with_observer(devices, Observer::new(|_| ()))?;
-    let warm_up = Options { time_limit: Some(Duration::from_secs(1)), ..Options::unsaved() };
+    pool.search(
+        problem,
+        &Search { range: Some(0..1 << 38), ..Search::default() },
+        &Options::unsaved(),
+    )?;
+    let warm_up = Options { time_limit: Some(Duration::from_millis(500)), ..Options::unsaved() };
     let run = pool.search(problem, &Search::default(), &warm_up)?.run;
     let busy = run.devices.iter().filter(|device| device.units > 0);
     let keys = busy.map(|device| device.units as f64 / device.busy_seconds).sum::<f64>() * seconds;
@@ -34,7 +39,7 @@ fn bare_rate(problem: &Qubo, keys: u128) -> Result<f64> {
 
 fn main() -> Result<()> {
     let problem = qubo(56, Weights::Integer, 2);
-    for _ in 0..3 {
+    for _ in 0..2 {
         let whole = rate("cuda:0", &problem, 5.0)?;
         let bare = bare_rate(&problem, (2.0 * whole) as u128)?;
         println!(

@@ -217,11 +217,13 @@ impl<T: Pod> Global<T> {
         if wanted { element.get(0) } else { T::zeroed() }
     }
 
+    /// Writes an element if it is `wanted`, and has the cache drop it before anything else.
     #[inline(always)]
-    pub fn set_if(self, wanted: bool, index: u64, value: T) {
+    pub fn send_if(self, wanted: bool, index: u64, value: T) {
         let element = self.from(index);
         if wanted {
-            element.set(0, value);
+            // SAFETY: the promise of `at`.
+            unsafe { access!(store "global.cs", reg64 element.0, value) }
         }
     }
 }

@@ -27,8 +27,8 @@ pub trait Real:
 
     /// The nearest value.
     fn from_f64(value: f64) -> Self;
-    /// The nearest angle to `turn / 2^64` turns.
-    fn turn(turn: u64) -> Self::Turn;
+    /// An angle of `radians`. It is as exact as they are, up to about 1e16.
+    fn turn(radians: f64) -> Self::Turn;
     /// The point on the unit circle at an angle.
     fn cis(turn: Self::Turn) -> Complex<Self>;
     /// `self * factor + term`, in one instruction on a GPU.
@@ -56,9 +56,15 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn turn(turn: u64) -> Self::Turn {
+            fn turn(radians: f64) -> Self::Turn {
                 let dropped = 64 - <$unsigned>::BITS;
-                Wrapping((turn.wrapping_add(1 << dropped >> 1) >> dropped) as $unsigned)
+                if dropped > 0 && radians.abs() < 1e6 {
+                    // The sum's last bit is worth 2^-32, so its low bits are the fraction.
+                    return Wrapping(
+                        (radians * (1.0 / TAU) + (3 << 19) as f64).to_bits() as $unsigned
+                    );
+                }
+                Wrapping((turns(radians) >> dropped) as $unsigned)
             }
 
             #[inline(always)]
@@ -95,9 +101,9 @@ macro_rules! real {
 real!(f32, u32, i32, terms: 4, fmaf);
 real!(f64, u64, i64, terms: 8, fma);
 
-/// An angle of `radians`, in 2^-64 of a turn. It is as exact as `radians` up to about 1e16.
-#[inline(always)]
-pub fn turns(radians: f64) -> u64 {
+/// An angle of `radians`, in 2^-64 of a turn.
+#[inline(never)]
+fn turns(radians: f64) -> u64 {
     // 1 / 2π to twice a float's precision.
     const HIGH: f64 = 0.159_154_943_091_895_35;
     const LOW: f64 = -9.839_338_337_591_243e-18;

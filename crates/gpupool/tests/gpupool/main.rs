@@ -2,6 +2,7 @@
 
 mod command;
 mod drivers;
+mod encode;
 mod resuming;
 mod search;
 mod search_command;

@@ -37,6 +37,7 @@ fn survives_a_hundred_kills(search: &str, keys: u128, pools: &[&str], longest: D
     let expected = home.run(&format!("{search} --devices {}", pools[0])).json(0)["result"].clone();
     let (mut kills, mut resumed) = (0, 0);
     for devices in pools.iter().cycle() {
+        let devices = if kills < 100 { devices } else { &pools[0] };
         let mut child = home
             .command(&format!("{search} --checkpoint job --devices {devices}"))
             .spawn()
@@ -90,7 +91,7 @@ fn gpu_survives_a_hundred_kills_on_changing_devices() {
         "search labs --length 48",
         1 << 43,
         &pools,
-        Duration::from_millis(1000),
+        Duration::from_millis(800),
     );
 }
 
@@ -183,4 +184,16 @@ fn opens_checkpoints_of_format_1() {
         );
         assert_eq!(resumed["result"], home.run(&format!("{search} --json")).json(0)["result"]);
     }
+}
+
+#[test]
+fn opens_an_encoding_checkpoint_of_format_1() {
+    let (home, states) = (Home::new(), include_bytes!("../v1/states.npy"));
+    home.write("job", include_bytes!("../v1/encode.checkpoint"));
+    home.write("in", include_bytes!("../v1/rows.csv"));
+    home.write("states.npy.partial", states);
+    let ran =
+        home.run("encode in --qubits 1 --encoding amplitude -o states.npy --checkpoint job --json");
+    assert_eq!(ran.json(0)["run"]["resumed_units"], "3");
+    assert_eq!(std::fs::read(home.path("states.npy")).unwrap(), states);
 }

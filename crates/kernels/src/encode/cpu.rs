@@ -17,40 +17,72 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     dispatch!(Level::new(), _simd => work())
 }
 
+/// The most amplitudes that one call of [`Product::expand`] writes.
+pub const STRETCH: usize = 1 << 14;
+const SIDE: usize = STRETCH.isqrt();
+
 /// Every qubit's two factors.
 pub type Factors<R> = [[Complex<R>; 2]; MAX_QUBITS];
 
-/// Writes the amplitudes of a product state from index `first`, a multiple of their number.
+/// Working room in which a product state is the outer product of two small tables.
+pub struct Product<R> {
+    low: [Complex<R>; SIDE],
+    /// `low` times i, with which a complex product is two real ones in the same lanes.
+    turned: [Complex<R>; SIDE],
+    high: [Complex<R>; SIDE],
+}
+
+impl<R: Real> Default for Product<R> {
+    fn default() -> Self {
+        Self { low: Zeroable::zeroed(), turned: Zeroable::zeroed(), high: Zeroable::zeroed() }
+    }
+}
+
+/// Fills `products` with `start` times the factors that each place's bits choose.
 #[inline(always)]
-pub fn expand<R: Real>(
-    factors: &Factors<R>,
-    qubits: u32,
-    first: usize,
-    amplitudes: &mut [Complex<R>],
-) {
-    let factor = |qubit: u32, bit: u32| factors[qubit as usize][bit as usize];
-    let low_bits = (amplitudes.len().ilog2() as usize).min(TABLE_BITS);
-    // The first block serves as the table for the others, and is scaled last.
-    let (table, blocks) = amplitudes.split_at_mut(1 << low_bits);
-    table[0] = Complex::new(1.0, 0.0);
-    for (bit, &[zero, one]) in factors[..low_bits].iter().enumerate() {
-        let (clear, set) = table.split_at_mut(1 << bit);
-        for (clear, set) in clear.iter_mut().zip(set) {
-            (*clear, *set) = (*clear * zero, *clear * one);
+fn tabulate<R: Real>(products: &mut [Complex<R>], start: Complex<R>, factors: &[[Complex<R>; 2]]) {
+    products[0] = start;
+    // Unrolled, so that each round's length is a constant.
+    unrolled!(bit in 0..7 {
+        if let Some(&[zero, one]) = factors.get(bit) {
+            let (clear, set) = products[..2 << bit].split_at_mut(1 << bit);
+            for (clear, set) in clear.iter_mut().zip(set) {
+                (*clear, *set) = (*clear * zero, *clear * one);
+            }
         }
-    }
-    let upper = |index: usize| {
-        product::amplitude(Complex::new(1.0, 0.0), factor, low_bits as u32..qubits, index as u32)
-    };
-    for (index, block) in blocks.chunks_exact_mut(table.len()).enumerate() {
-        let upper = upper(first + (index + 1) * table.len());
-        for (amplitude, &lower) in block.iter_mut().zip(&*table) {
-            *amplitude = lower * upper;
+    });
+}
+
+impl<R: Real> Product<R> {
+    /// Writes the amplitudes from index `first`, which is a multiple of their number.
+    #[inline(always)]
+    pub fn expand(
+        &mut self,
+        factors: &Factors<R>,
+        qubits: u32,
+        first: usize,
+        amplitudes: &mut [Complex<R>],
+    ) {
+        let (bits, one) = (amplitudes.len().ilog2() as usize, Complex::new(1.0, 0.0));
+        if qubits <= 5 {
+            return tabulate(amplitudes, one, &factors[..bits]);
         }
-    }
-    if qubits as usize > low_bits {
-        let upper = upper(first);
-        table.iter_mut().for_each(|lower| *lower = *lower * upper);
+        let factor = |qubit: u32, bit: u32| factors[qubit as usize][bit as usize];
+        let start = product::amplitude(one, factor, bits as u32..qubits, first as u32);
+        let low_bits = bits.div_ceil(2);
+        tabulate(&mut self.low, one, &factors[..low_bits]);
+        tabulate(&mut self.high, start, &factors[low_bits..bits]);
+        for (turned, low) in self.turned.iter_mut().zip(&self.low[..1 << low_bits]) {
+            *turned = Complex { re: -low.im, im: low.re };
+        }
+        let [low, turned] =
+            [&self.low, &self.turned].map(|table| bytemuck::cast_slice::<_, R>(table));
+        for (block, &high) in amplitudes.chunks_exact_mut(1 << low_bits).zip(&self.high) {
+            let parts = bytemuck::cast_slice_mut::<_, R>(block);
+            for ((part, &low), &turned) in parts.iter_mut().zip(low).zip(turned) {
+                *part = low * high.re + turned * high.im;
+            }
+        }
     }
 }
 

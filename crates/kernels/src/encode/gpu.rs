@@ -50,6 +50,8 @@ macro_rules! entries {
 entries! {
     factors_32(Rows) = product::factors::<f32>;
     factors_64(Rows) = product::factors::<f64>;
+    mark_32(Rows) = product::mark::<f32>;
+    mark_64(Rows) = product::mark::<f64>;
     expand_32(Rows) = product::expand::<f32>;
     expand_64(Rows) = product::expand::<f64>;
     tabulate_32(Rows) = walsh::tabulate::<f32>;

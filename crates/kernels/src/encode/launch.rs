@@ -49,7 +49,7 @@ pub struct Pass {
 
 /// What one launch of the amplitude kernel does.
 pub mod stage {
-    /// Everything. A row's blocks wait for each other, and its values wait in their registers.
+    /// Everything, for rows of one segment.
     pub const WHOLE: u32 = 0;
     /// Saves each segment's norm.
     pub const MEASURE: u32 = 1;
@@ -57,6 +57,8 @@ pub mod stage {
     pub const COMBINE: u32 = 2;
     /// Writes the states.
     pub const DIVIDE: u32 = 3;
+    /// Everything: even blocks measure, and odd ones write the states some segments behind.
+    pub const INTERLEAVED: u32 = 4;
 }
 
 /// One launch of the amplitude kernel.
@@ -73,6 +75,10 @@ pub struct Normalize {
     pub group: u32,
     /// The base-2 logarithm of a row's segments.
     pub segment_bits: u32,
+    /// How many segments the writing is behind the measuring: at least a row's.
+    pub lag: u32,
+    /// Fills the struct.
+    pub unused: u32,
 }
 
 /// A copy of an array with any strides into dense floats.

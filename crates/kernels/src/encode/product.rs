@@ -4,7 +4,7 @@ use core::f64::consts::FRAC_1_SQRT_2;
 
 use super::{Formula, Scheme};
 use crate::element::Element;
-use crate::real::{Complex, Real, turns};
+use crate::real::{Complex, Real};
 
 /// From here on, a float32 may be the rounding of some other index.
 pub const FLOAT32_INDEX_LIMIT: f64 = (1 << 24) as f64;
@@ -17,7 +17,7 @@ fn cis<R: Real>(radians: f64) -> Complex<f64> {
     if radians.abs() > HUGE_ANGLE {
         return exact_cis(radians);
     }
-    let Complex { re, im } = R::cis(R::turn(turns(radians)));
+    let Complex { re, im } = R::cis(R::turn(radians));
     Complex::new(re.into(), im.into())
 }
 
@@ -41,7 +41,6 @@ pub fn basis_index(scheme: &Scheme, row: &[u8]) -> Option<u32> {
 pub fn factors<R: Real>(scheme: &Scheme, row: &[u8], k: u32) -> Option<[Complex<R>; 2]> {
     let formula = scheme.formula();
     let (feature, multiple) = match formula {
-        Formula::Basis => (0, 0.0),
         // PennyLane's first wire is the top bit.
         Formula::RotationX | Formula::RotationY | Formula::RotationZ => {
             (scheme.qubits - 1 - k, 0.5)
@@ -58,10 +57,6 @@ pub fn factors<R: Real>(scheme: &Scheme, row: &[u8], k: u32) -> Option<[Complex<
         if formula == Formula::ZFeatureMap { cis::<f64>(x) } else { cis::<R>(x * multiple) };
     let Complex { re: cos, im: sin } = turned;
     let [zero, one] = match formula {
-        Formula::Basis => {
-            let index = basis_index(scheme, row)?;
-            [real((!index >> k & 1).into()), real((index >> k & 1).into())]
-        }
         Formula::Phase => [real(FRAC_1_SQRT_2), turned.scaled(FRAC_1_SQRT_2)],
         Formula::IqpZ => [(real(1.0) + turned).scaled(0.5), (real(1.0) - turned).scaled(0.5)],
         Formula::ZFeatureMap => (0..scheme.reps).fold([real(1.0), real(0.0)], |[zero, one], _| {

@@ -9,7 +9,7 @@ use core::f64::consts::PI;
 use bytemuck::Zeroable;
 
 use super::{Formula, Scheme};
-use crate::real::{Complex, Real, sqrt, turns};
+use crate::real::{Complex, Real, sqrt};
 
 /// Angles in a row's table: a square, then the constant.
 #[inline(always)]
@@ -30,10 +30,10 @@ pub fn magnitude(scheme: &Scheme) -> f64 {
     if scheme.formula() == Formula::Iqp { inverse } else { sqrt(inverse) }
 }
 
-/// Entry `(i, j)` of a row's table in 2^-64 turns, or none if the row is bad. `i == qubits` asks
+/// Entry `(i, j)` of a row's table, or none if the row is bad. `i == qubits` asks
 /// for the constant.
 #[inline(always)]
-pub fn entry(scheme: &Scheme, row: &[u8], i: u32, j: u32) -> Option<u64> {
+pub fn entry<R: Real>(scheme: &Scheme, row: &[u8], i: u32, j: u32) -> Option<R::Turn> {
     let (n, formula) = (scheme.qubits, scheme.formula());
     let x = |k: u32| scheme.feature(row, k as usize);
     if formula == Formula::Iqp {
@@ -43,29 +43,30 @@ pub fn entry(scheme: &Scheme, row: &[u8], i: u32, j: u32) -> Option<u64> {
             _ if i == j => x(i),
             _ => x(n + low * (2 * n - low - 1) / 2 + high - low - 1),
         };
-        return value.is_finite().then(|| turns(value));
+        return value.is_finite().then(|| R::turn(value));
     }
 
     // Both others are a rotation for each feature and a ZZ rotation for each entangled pair.
     let qiskit = formula == Formula::ZzFeatureMap;
     let single = |a: u32| if qiskit { 2.0 * x(a) } else { x(a) };
     let pair = |a: u32, b: u32| if qiskit { 2.0 * (PI - x(a)) * (PI - x(b)) } else { x(a) * x(b) };
-    let angle = |radians: f64| radians.is_finite().then(|| turns(radians));
+    let angle = |radians: f64| radians.is_finite().then(|| R::turn(radians));
     let with_partners = |a: u32, among: u32, share: f64| {
         let mut partners = (0..among).filter(|b| scheme.partners[a as usize & 31] >> b & 1 == 1);
-        partners.try_fold(angle(share * single(a))?, |sum, b| {
-            Some(sum.wrapping_add(angle(share * pair(a, b))?))
-        })
+        partners
+            .try_fold(angle(share * single(a))?, |sum, b| Some(sum + angle(share * pair(a, b))?))
     };
     // PennyLane's first wire is the top bit, and its rotations are symmetric about zero.
     let feature = |bit: u32| if qiskit { bit } else { n - 1 - bit };
     match i {
-        _ if i == n && qiskit => Some(0),
+        _ if i == n && qiskit => Some(Zeroable::zeroed()),
         _ if i == n => {
-            (0..n).try_fold(0u64, |sum, a| Some(sum.wrapping_add(with_partners(a, a, -0.5)?)))
+            (0..n).try_fold(R::Turn::zeroed(), |sum, a| Some(sum + with_partners(a, a, -0.5)?))
         }
         _ if i == j => with_partners(feature(i), n, 1.0),
-        _ if scheme.partners[feature(i) as usize & 31] >> feature(j) & 1 == 0 => Some(0),
+        _ if scheme.partners[feature(i) as usize & 31] >> feature(j) & 1 == 0 => {
+            Some(Zeroable::zeroed())
+        }
         _ => angle(-2.0 * pair(feature(i), feature(j))),
     }
 }
@@ -85,18 +86,25 @@ pub fn phase<R: Real, const N: usize>(
     let mut rest = index;
     while rest != 0 {
         let i = rest.ilog2();
-        for (rise, bit) in rises.iter_mut().zip(bits) {
+        for (rise, &bit) in rises.iter_mut().zip(&bits) {
             *rise = *rise + table(i * qubits + bit);
         }
         let mut partners = rest;
         while partners != 0 {
-            let j = partners.ilog2();
-            phase = phase + table(i * qubits + j);
-            partners ^= 1 << j;
+            // Two at a time, since a GPU thread waits for each round's loads.
+            let first = partners.ilog2();
+            partners ^= 1 << first;
+            let second = if partners == 0 {
+                Zeroable::zeroed()
+            } else {
+                table(i * qubits + partners.ilog2())
+            };
+            phase = phase + table(i * qubits + first) + second;
+            partners &= !(1 << (partners | 1).ilog2());
         }
         rest ^= 1 << i;
     }
-    for (rise, bit) in rises.iter_mut().zip(bits) {
+    for (rise, &bit) in rises.iter_mut().zip(&bits) {
         *rise = *rise + table(bit * qubits + bit);
     }
     (phase, rises)

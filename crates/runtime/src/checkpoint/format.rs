@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, wire};
@@ -82,16 +83,23 @@ pub(super) fn read(path: &Path) -> Result<Option<Saved>, Unusable> {
 }
 
 /// Replaces the file at `path`, whose lock the caller holds. A crash leaves the old or the new.
-pub(super) fn write(path: &Path, saved: &Saved) -> io::Result<()> {
+/// Once `wanted` is false, no file is made or renamed.
+pub(super) fn write(path: &Path, saved: &Saved, wanted: &Mutex<bool>) -> io::Result<()> {
     let mut bytes = [MAGIC, &VERSION.to_le_bytes(), &wire::encode(saved)].concat();
     bytes.extend(blake3::hash(&bytes).as_bytes());
     let draft = draft_of(path);
-    let _ = fs::remove_file(&draft);
     let replace = || {
-        let mut file = super::private_file().create_new(true).open(&draft)?;
+        let mut file = match wanted.lock() {
+            wanted if *wanted => {
+                let _ = fs::remove_file(&draft);
+                super::private_file().create_new(true).open(&draft)?
+            }
+            _ => return Ok(()),
+        };
         file.write_all(&bytes)?;
         file.sync_all()?;
-        fs::rename(&draft, path)
+        let wanted = wanted.lock();
+        if *wanted { fs::rename(&draft, path) } else { Ok(()) }
     };
     replace().inspect_err(|_| drop(fs::remove_file(&draft)))?;
     #[cfg(unix)]

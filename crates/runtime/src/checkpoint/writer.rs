@@ -1,9 +1,11 @@
 //! Writes checkpoints on a thread of their own, so that a slow disk never holds up the work.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crossbeam_channel::Sender;
+use parking_lot::Mutex;
 
 use super::{Saved, format};
 use crate::{Error, ErrorKind, Observer, Result};
@@ -17,16 +19,20 @@ pub(crate) struct Writer {
     queue: Sender<Snapshot>,
     /// Returns how the last write went.
     thread: JoinHandle<Result<()>>,
+    wanted: Arc<Mutex<bool>>,
 }
 
 impl Writer {
     pub fn start(path: PathBuf, observer: Observer) -> Result<Self> {
         let (queue, states) = crossbeam_channel::bounded::<Snapshot>(1);
+        let wanted = Arc::new(Mutex::new(true));
+        let still_wanted = wanted.clone();
         let write_all = move || {
             let mut last = Ok(());
             for (saved, barrier) in states {
                 let written = barrier.map_or(Ok(()), |barrier| barrier()).and_then(|()| {
-                    format::write(&path, &saved).map_err(|error| Error::io(&path, error))
+                    format::write(&path, &saved, &still_wanted)
+                        .map_err(|error| Error::io(&path, error))
                 });
                 match (&last, &written) {
                     (Ok(()), Err(error)) => observer
@@ -39,7 +45,11 @@ impl Writer {
             last
         };
         let thread = std::thread::Builder::new().name("gpupool-checkpoint".into()).spawn(write_all);
-        Ok(Self { queue, thread: thread.map_err(|error| Error::new(ErrorKind::System, error))? })
+        Ok(Self {
+            queue,
+            wanted,
+            thread: thread.map_err(|error| Error::new(ErrorKind::System, error))?,
+        })
     }
 
     /// Whether [`Writer::write`] would return at once.
@@ -50,6 +60,11 @@ impl Writer {
     pub fn write(&self, snapshot: Snapshot) {
         // A thread that has died is reported by `finish`.
         let _ = self.queue.send(snapshot);
+    }
+
+    /// Makes sure that no write brings the file back, without waiting for the disk.
+    pub fn abandon(self) {
+        *self.wanted.lock() = false;
     }
 
     /// Waits for the writes, and says whether the last one worked.

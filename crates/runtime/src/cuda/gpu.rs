@@ -74,13 +74,6 @@ impl Gpu {
         self.multiprocessors
     }
 
-    /// Whether it takes launches whose blocks all run at once. A slice's share of a card may
-    /// be smaller than the driver reckons when it checks one.
-    pub fn runs_blocks_together(&self) -> bool {
-        let supported = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
-        self.slice.is_none() && self.card.attribute(supported).is_ok_and(|yes| yes != 0)
-    }
-
     pub(crate) fn passed(&self) -> &Passed {
         &self.resources.passed
     }

@@ -49,14 +49,12 @@ pub struct Grid {
     pub threads: u32,
     /// Shared memory for a block, up to 48 KiB.
     pub shared_bytes: u32,
-    /// Whether all blocks must run at once, so that they can wait for each other.
-    pub together: bool,
 }
 
 impl Grid {
-    /// Blocks that do not wait for each other.
+    /// A launch of this shape.
     pub fn new(blocks: u64, threads: u32, shared_bytes: u32) -> Self {
-        Self { blocks, threads, shared_bytes, together: false }
+        Self { blocks, threads, shared_bytes }
     }
 }
 
@@ -102,31 +100,25 @@ impl Kernel {
         grid: Grid,
         mut arguments: [T; N],
     ) -> Result<()> {
-        let Grid { blocks, threads, shared_bytes: shared, together } = grid;
+        let Grid { blocks, threads, shared_bytes: shared } = grid;
         let blocks = i32::try_from(blocks).map_err(|_| Error::device("too many blocks"))? as u32;
         let mut pointers = arguments.each_mut().map(|argument| std::ptr::from_mut(argument).cast());
         let (kernel, arguments) = (self.handle.0, pointers.as_mut_ptr());
         // SAFETY: the caller's promise. The driver copies the arguments before it returns.
         stream.call(|stream| unsafe {
-            if together {
-                sys::cuLaunchCooperativeKernel(
-                    kernel, blocks, 1, 1, threads, 1, 1, shared, stream, arguments,
-                )
-            } else {
-                sys::cuLaunchKernel(
-                    kernel,
-                    blocks,
-                    1,
-                    1,
-                    threads,
-                    1,
-                    1,
-                    shared,
-                    stream,
-                    arguments,
-                    null_mut(),
-                )
-            }
+            sys::cuLaunchKernel(
+                kernel,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared,
+                stream,
+                arguments,
+                null_mut(),
+            )
         })
     }
 }

@@ -20,6 +20,9 @@ const SLOT_BYTES: usize = 2 << 20;
 /// A segment that is smaller than this does not pay for its driver calls.
 const SMALLEST_SEGMENT: usize = 1 << 17;
 
+/// A copy of this much is over before other threads could wake.
+const LARGEST_UNSHARED: usize = 1 << 20;
+
 /// More threads than this only compete for the memory's bandwidth.
 const MAX_THREADS: usize = 16;
 
@@ -53,8 +56,8 @@ impl Gpu {
             ring.lock().0.push_back(slot);
             copied
         };
-        match segments {
-            0..=2 => (0..segments).try_for_each(copy_segment),
+        match len {
+            0..=LARGEST_UNSHARED => (0..segments).try_for_each(copy_segment),
             _ => COPIERS.install(|| (0..segments).into_par_iter().try_for_each(copy_segment))?,
         }
     }
@@ -70,7 +73,13 @@ impl Gpu {
             return unsafe { stream.copy_between((card, address), (self.card(), to), from.len()) };
         }
         self.in_segments(from.len(), |slot, segment| {
-            from.read(segment.start, &mut slot.bytes()?[..segment.len()])?;
+            let bytes = &mut slot.bytes()?[..segment.len()];
+            match from.as_host() {
+                Some(host) if host.len() > LARGEST_UNSHARED => {
+                    copy_past_the_cache(&host[segment.clone()], bytes)
+                }
+                _ => from.read(segment.start, bytes)?,
+            }
             let (to, address) = (to + segment.start as u64, slot.address() as *const _);
             // SAFETY: the caller's promise, and the slot is not touched again before its event.
             stream.call(|stream| unsafe {
@@ -100,7 +109,31 @@ impl Gpu {
             slot.busy_until(stream)?;
             let bytes = &slot.bytes()?[..segment.len()];
             // SAFETY: segments do not overlap.
-            unsafe { to.part(segment) }.write(0, bytes)
+            let mut part = unsafe { to.part(segment) };
+            match part.as_host() {
+                Some(host) if len > LARGEST_UNSHARED => copy_past_the_cache(bytes, host),
+                _ => part.write(0, bytes)?,
+            }
+            Ok(())
         })
     }
+}
+
+/// Copies without first reading the target into the cache, which saves a third of the memory
+/// traffic. `memcpy` does that only for blocks far larger than a slot.
+fn copy_past_the_cache(from: &[u8], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: any bits make a vector, every x86-64 has these instructions, and the fence ends them.
+    unsafe {
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        let (head, vectors, tail) = to.align_to_mut::<__m128i>();
+        head.copy_from_slice(&from[..head.len()]);
+        tail.copy_from_slice(&from[from.len() - tail.len()..]);
+        for (vector, bytes) in vectors.iter_mut().zip(from[head.len()..].as_chunks::<16>().0) {
+            _mm_stream_si128(vector, _mm_loadu_si128(bytes.as_ptr().cast()));
+        }
+        _mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    to.copy_from_slice(from);
 }

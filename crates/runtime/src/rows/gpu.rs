@@ -6,7 +6,10 @@ use crate::cuda::{COPIERS, Gpu, Memory, Pinned, Stream};
 use crate::{Cancel, Chunk, Result, wire};
 
 /// The device memory for one piece, unless a single row needs more.
-const PIECE_BYTES: usize = 64 << 20;
+const PIECE_BYTES: usize = 256 << 20;
+
+/// A lane keeps this much for the next job. It is also the least worth overlapping.
+const KEPT_BYTES: usize = 32 << 20;
 
 /// Some rows, on the card. The addresses are valid for the work that is queued on `stream`.
 pub struct Piece<'a> {
@@ -60,7 +63,7 @@ impl Workspace {
     fn finish(&mut self, lanes: usize) -> Result<Option<u64>> {
         for lane in &mut self.lanes[..lanes] {
             lane.stream.synchronize()?;
-            lane.memory.take_if(|memory| memory.len() > PIECE_BYTES + 1024);
+            lane.memory.take_if(|memory| memory.len() > KEPT_BYTES + 1024);
         }
         // SAFETY: the flag is allocated, and the kernels that could write it have finished.
         if unsafe { (self.flag.address() as *const u32).read_volatile() } == 0 {
@@ -87,7 +90,15 @@ pub fn on_gpu(
     let staged =
         |buffer: &Buffer, row_bytes| if buffer.address_at(here).is_some() { 0 } else { row_bytes };
     let room = [staged(input, bytes.input), staged(output.buffer(), bytes.output), scratch_bytes];
-    let piece_rows = (PIECE_BYTES / room.iter().sum::<usize>().max(1)).clamp(1, rows.max(1));
+    let row_room = room.iter().sum::<usize>().max(1);
+    // Copying threads wait for each other after each piece, so there are only enough to overlap.
+    let overlapping = room[0] > 0 && room[1] > 0;
+    let piece_bytes = if overlapping {
+        (rows * row_room / 8).clamp(KEPT_BYTES, PIECE_BYTES)
+    } else {
+        PIECE_BYTES
+    };
+    let piece_rows = (piece_bytes / row_room).clamp(1, rows.max(1));
     let [input_room, output_room, scratch_room] =
         room.map(|bytes| (bytes * piece_rows).next_multiple_of(256));
     let pieces = rows.div_ceil(piece_rows);

@@ -157,8 +157,7 @@ impl Receipt {
     /// Deletes the checkpoint.
     pub fn delivered(mut self) {
         if let Some((saver, _)) = self.0.take() {
-            // A write that is under way would bring the file back.
-            let _ = saver.writer.map(Writer::finish);
+            saver.writer.into_iter().for_each(Writer::abandon);
             saver.claim.discard();
         }
     }

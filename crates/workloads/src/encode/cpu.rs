@@ -2,8 +2,8 @@
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use gpupool_kernels::encode::amplitude::{Divisor, SEGMENT};
-use gpupool_kernels::encode::cpu::{self, Diagonal, Factors, vectorized};
-use gpupool_kernels::encode::{Formula, Scheme, product, walsh};
+use gpupool_kernels::encode::cpu::{self, Diagonal, Factors, Product, STRETCH, vectorized};
+use gpupool_kernels::encode::{Scheme, product, walsh};
 use gpupool_kernels::real::{Complex, Real};
 use gpupool_runtime::rows::on_cpu;
 use gpupool_runtime::{Cancel, Chunk, Cpu, Result, Runner};
@@ -11,9 +11,6 @@ use rayon::prelude::*;
 
 use super::job::{EncodeJob, Family};
 use crate::Element;
-
-/// Amplitudes that one thread takes at a time, and that stay in its cache.
-const STRETCH: usize = 1 << 14;
 
 pub(super) struct CpuRunner {
     pub job: EncodeJob,
@@ -48,17 +45,17 @@ fn encode<R: Real>(job: &EncodeJob, input: &[u8], states: &mut [Complex<R>]) -> 
             #[inline(always)]
             |row, state| amplitude::<f64, R>(cast_slice(row), parts, state),
         ),
-        _ if scheme.formula() == Formula::Basis => first_bad(
+        (Family::Basis, _) => first_bad(
             rows,
             #[inline(always)]
             |row, state| basis(job, row, state),
         ),
         (Family::Product, _) => {
-            let mut factors = Factors::zeroed();
+            let (mut factors, mut room) = (Factors::zeroed(), Product::default());
             first_bad(
                 rows,
                 #[inline(always)]
-                |row, state| product_state(scheme, row, &mut factors, state),
+                |row, state| product_state(scheme, row, &mut factors, &mut room, state),
             )
         }
         (Family::Walsh, _) => {
@@ -159,16 +156,21 @@ fn product_state<R: Real>(
     scheme: &Scheme,
     row: &[u8],
     factors: &mut Factors<R>,
+    room: &mut Product<R>,
     state: &mut [Complex<R>],
 ) -> Option<()> {
     for qubit in 0..scheme.qubits {
         factors[qubit as usize] = product::factors(scheme, row, qubit)?;
     }
-    each_stretch(
-        state,
-        #[inline(always)]
-        |first, stretch| cpu::expand(factors, scheme.qubits, first, stretch),
-    );
+    if state.len() <= STRETCH {
+        room.expand(factors, scheme.qubits, 0, state);
+    } else {
+        each_stretch(
+            state,
+            #[inline(always)]
+            |first, stretch| Product::default().expand(factors, scheme.qubits, first, stretch),
+        );
+    }
     Some(())
 }
 
@@ -183,11 +185,11 @@ fn walsh_state<R: Real>(
     let n = scheme.qubits;
     for i in 0..n {
         for j in 0..=i {
-            let angle = R::turn(walsh::entry(scheme, row, i, j)?);
+            let angle = walsh::entry::<R>(scheme, row, i, j)?;
             (table[(i * n + j) as usize], table[(j * n + i) as usize]) = (angle, angle);
         }
     }
-    table[(n * n) as usize] = R::turn(walsh::entry(scheme, row, n, 0)?);
+    table[(n * n) as usize] = walsh::entry::<R>(scheme, row, n, 0)?;
 
     let diagonal = (&*table, n, R::from_f64(walsh::magnitude(scheme)));
     let (transforms, repeats) = walsh::layers(scheme);

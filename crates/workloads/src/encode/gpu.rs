@@ -31,6 +31,8 @@ impl GpuRunner {
     pub fn new(job: EncodeJob, gpu: &Gpu) -> Result<Self> {
         let from_double = job.scheme.element().parts().0 == Element::F64;
         let [prepare, write]: [&CStr; 2] = match (job.family(), job.is_double()) {
+            (Family::Basis, false) => [c"mark_32"; 2],
+            (Family::Basis, true) => [c"mark_64"; 2],
             (Family::Product, false) => [c"factors_32", c"expand_32"],
             (Family::Product, true) => [c"factors_64", c"expand_64"],
             (Family::Walsh, false) => [c"tabulate_32", c"pass_32"],
@@ -66,7 +68,7 @@ impl GpuRunner {
             Family::Product => qubits * 4 * self.real_bytes(),
             Family::Walsh => walsh::table_len(qubits) * self.real_bytes(),
             Family::Amplitude if self.span().1 > 1 => (self.span().1 + 1) * 8,
-            Family::Amplitude => 0,
+            Family::Amplitude | Family::Basis => 0,
         }) as usize
     }
 
@@ -81,6 +83,9 @@ impl GpuRunner {
         };
         match self.job.family() {
             Family::Amplitude => self.normalize(piece, rows),
+            Family::Basis => {
+                self.clear(piece).and_then(|()| queue(&self.write, piece, threads(1), rows))
+            }
             Family::Product => {
                 queue(&self.prepare, piece, threads(qubits), rows)?;
                 queue(&self.write, piece, tiles(0), rows)
@@ -94,33 +99,42 @@ impl GpuRunner {
         }
     }
 
+    fn clear(&self, piece: &Piece) -> Result<()> {
+        // SAFETY: this is the piece's output.
+        unsafe {
+            piece.stream.fill(piece.output, 0, piece.rows as usize * self.job.row_bytes().output)
+        }
+    }
+
     fn normalize(&self, piece: &Piece, rows: Rows) -> Result<()> {
         let (span, segments) = self.span();
         // Four threads keep even a short row's accesses to whole sectors.
         let group = (span / SHORT_HELD as u32).max(span.min(4)).min(THREADS);
-        let launch = |stage| Normalize { rows, stage, span, group, segment_bits: segments.ilog2() };
+        // Far enough that a row's norm is ready when it is needed, and no further.
+        let lag = segments + self.gpu.multiprocessors() / 4;
+        let launch = |stage| Normalize {
+            rows,
+            stage,
+            span,
+            group,
+            segment_bits: segments.ilog2(),
+            lag,
+            unused: 0,
+        };
         let tasks = (rows.count * u64::from(segments)).div_ceil((THREADS / group).into());
         let grid = Grid::new(tasks, THREADS, REDUCE_BYTES);
         let count = rows.count as usize;
         if (span as usize) < rows.scheme.element().parts().1 << rows.scheme.qubits {
-            // SAFETY: this is the piece's output.
-            unsafe { piece.stream.fill(rows.output, 0, count * self.job.row_bytes().output)? };
+            self.clear(piece)?;
         }
         if segments == 1 {
             return queue(&self.write, piece, grid, launch(stage::WHOLE));
         }
-        let resident = self.write.occupancy(THREADS, REDUCE_BYTES)? * self.gpu.multiprocessors();
-        if segments <= resident && self.gpu.runs_blocks_together() {
+        if segments <= THREADS {
             // SAFETY: this is the piece's scratch.
             unsafe { piece.stream.fill(rows.scratch, 0xff, count * self.scratch_bytes())? };
-            // Whole rows at a time, so that no block waits for one that is busy with an earlier row.
-            let blocks = tasks.min((resident / segments * segments).into());
-            return queue(
-                &self.write,
-                piece,
-                Grid { blocks, together: true, ..grid },
-                launch(stage::WHOLE),
-            );
+            let blocks = 2 * (tasks + u64::from(lag));
+            return queue(&self.write, piece, Grid { blocks, ..grid }, launch(stage::INTERLEAVED));
         }
         queue(&self.write, piece, grid, launch(stage::MEASURE))?;
         queue(&self.write, piece, Grid { blocks: rows.count, ..grid }, launch(stage::COMBINE))?;

@@ -14,6 +14,7 @@ use crate::Element;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Family {
     Amplitude,
+    Basis,
     Product,
     Walsh,
 }
@@ -38,6 +39,7 @@ impl EncodeJob {
         match self.scheme.formula() {
             Formula::Amplitude => Family::Amplitude,
             Formula::Iqp | Formula::ZzFeatureMap | Formula::IqpEmbedding => Family::Walsh,
+            Formula::Basis => Family::Basis,
             _ => Family::Product,
         }
     }
@@ -62,7 +64,11 @@ impl EncodeJob {
         let transforms = if family == Family::Walsh { walsh::layers(&self.scheme).0 } else { 0 };
         // A small state's time goes on its features, and not on its bytes.
         let work = f64::from(1 + 4 * transforms)
-            + if family == Family::Amplitude { 0.0 } else { 200.0 / f64::from(1u32 << qubits) };
+            + if matches!(family, Family::Amplitude | Family::Basis) {
+                0.0
+            } else {
+                200.0 / f64::from(1u32 << qubits)
+            };
         let key = format!(
             "encode/{family:?}/{}/{transforms}/{}/{}",
             qubits.div_ceil(2),

@@ -19,7 +19,7 @@ use gpupool_runtime::rows::{RowFile, RowsPlan, Source, Target};
 use gpupool_runtime::{
     DeviceInfo, Error, ErrorKind, Identity, Kind, Options, Pool, Receipt, Result, Run,
 };
-use job::EncodeJob;
+use job::{EncodeJob, Family};
 pub use loader::{Batch, Batches, Batching, Loader};
 pub use request::{Encode, Encoding, Entanglement, Precision, Rotation};
 use serde::Serialize;
@@ -141,7 +141,7 @@ impl<'a> Encoder<'a> {
         options: &Options,
     ) -> Result<(Array, Option<u64>)> {
         let bytes = self.bytes(table.rows())?;
-        let basis = self.job.scheme.formula() == gpupool_kernels::encode::Formula::Basis;
+        let basis = self.job.family() == Family::Basis;
         let blank = basis && place == Place::Host && self.job.row_bytes().output >= SPARSE_BYTES;
         let buffer = if blank { Buffer::zeros(bytes) } else { Buffer::allocate(place, bytes) };
         let buffer = buffer.map_err(|why| match why.kind() {

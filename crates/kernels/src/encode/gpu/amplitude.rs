@@ -1,9 +1,9 @@
-//! Amplitude encoding on a GPU, which reads each value once if the card can hold a row in registers.
+//! Amplitude encoding on a GPU, which reads a long row a second time while it is still in the cache.
 
 use super::array;
 use crate::encode::amplitude::{Divisor, SEGMENT, norm};
 use crate::encode::launch::{Normalize, SHORT_HELD, THREADS, stage};
-use crate::intrinsics::{Global, block, blocks, global_thread, reduce, thread};
+use crate::intrinsics::{Global, block, global_thread, reduce, thread};
 use crate::real::{Complex, Real};
 
 /// What a segment's norm reads as until it is saved. [`norm`] never returns a NaN.
@@ -60,20 +60,36 @@ pub fn normalize<V: Real, R: Real>(launch: &Normalize) {
             norms.publish(segments.into(), norm.to_bits());
         }
     } else if launch.group < THREADS {
-        segment::<V, R, SHORT_HELD>(launch, global_thread() >> launch.group.ilog2(), launch.group);
+        segment::<V, R, SHORT_HELD>(
+            launch,
+            stage::WHOLE,
+            global_thread() >> launch.group.ilog2(),
+            launch.group,
+        );
     } else {
-        for task in (u64::from(block())..launch.rows.count << launch.segment_bits)
-            .step_by(blocks() as usize)
+        // A block waits only for blocks with lower numbers, which start no later than it does.
+        let (stage, task) = match (launch.stage, block() % 2) {
+            (stage::INTERLEAVED, 0) => (stage::MEASURE, Some(block() / 2)),
+            (stage::INTERLEAVED, _) => (stage::INTERLEAVED, (block() / 2).checked_sub(launch.lag)),
+            (stage, _) => (stage, Some(block())),
+        };
+        if let Some(task) =
+            task.filter(|&task| u64::from(task) < launch.rows.count << launch.segment_bits)
         {
-            segment::<V, R, { SEGMENT / THREADS as usize }>(launch, task, THREADS);
+            segment::<V, R, { SEGMENT / THREADS as usize }>(launch, stage, task.into(), THREADS);
         }
     }
 }
 
 /// Takes one segment of one row, with a `group` of threads that hold `HELD` values each.
 #[inline(always)]
-fn segment<V: Real, R: Real, const HELD: usize>(launch: &Normalize, task: u64, group: u32) {
-    let Normalize { rows, stage, span, segment_bits, .. } = launch;
+fn segment<V: Real, R: Real, const HELD: usize>(
+    launch: &Normalize,
+    stage: u32,
+    task: u64,
+    group: u32,
+) {
+    let Normalize { rows, span, segment_bits, .. } = launch;
     let (segments, parts) = (1u32 << segment_bits, rows.scheme.element().parts().1 as u32);
     let (row, segment) = (task >> segment_bits, task as u32 & (segments - 1));
     let (values, start) =
@@ -89,23 +105,21 @@ fn segment<V: Real, R: Real, const HELD: usize>(launch: &Normalize, task: u64, g
     }
 
     let norms = norms_of(launch, row);
-    let norm = if *stage == stage::DIVIDE {
-        f64::from_bits(norms.get(segments.into()))
-    } else {
-        let own = group_norm::<V>(
+    let norm = match stage {
+        stage::DIVIDE => f64::from_bits(norms.get(segments.into())),
+        stage::INTERLEAVED => combine(norms, segments),
+        _ => group_norm::<V>(
             group,
             #[inline(always)]
             |step| held.iter().fold(0.0, |total, &value| step(total, value.into())),
-        );
-        if segments > 1 && thread() == 0 {
-            norms.publish(segment.into(), own.to_bits());
-        }
-        match *stage {
-            stage::MEASURE => return,
-            _ if segments > 1 => combine(norms, segments),
-            _ => own,
-        }
+        ),
     };
+    if stage == stage::MEASURE {
+        if thread() == 0 {
+            norms.publish(segment.into(), norm.to_bits());
+        }
+        return;
+    }
     if !Divisor::accepts(norm) && start == 0 && to_read > 0 {
         rows.refuse(row);
     }
@@ -116,12 +130,12 @@ fn segment<V: Real, R: Real, const HELD: usize>(launch: &Normalize, task: u64, g
         let amplitudes = state.from(start.into());
         for (k, &value) in held.iter().enumerate() {
             let amplitude = Complex { re: divisor.divide(value), im: R::zeroed() };
-            amplitudes.set_if(k as u32 * group < to_write, (k as u32 * group).into(), amplitude);
+            amplitudes.send_if(k as u32 * group < to_write, (k as u32 * group).into(), amplitude);
         }
     } else {
         let reals = state.cast::<R>().from(start.into());
         for (k, &value) in held.iter().enumerate() {
-            reals.set_if(
+            reals.send_if(
                 k as u32 * group < to_write,
                 (k as u32 * group).into(),
                 divisor.divide(value),

@@ -20,8 +20,8 @@ pub fn tabulate<R: Real>(rows: &Rows) {
     let (row, entry) =
         (u64::from(index / walsh::table_len(qubits)), index % walsh::table_len(qubits));
     if row < rows.count {
-        match walsh::entry(&rows.scheme, rows.row(row), entry / qubits, entry % qubits) {
-            Some(angle) => array(rows.scratch).set(index.into(), R::turn(angle)),
+        match walsh::entry::<R>(&rows.scheme, rows.row(row), entry / qubits, entry % qubits) {
+            Some(angle) => array(rows.scratch).set(index.into(), angle),
             None => rows.refuse(row),
         }
     }
@@ -150,9 +150,15 @@ impl<'a> Tile<'a> {
             );
         } else if first >> qubits < rows.count {
             let table = table_at::<R>(rows.scratch, qubits, first);
-            let rises;
-            (phases[0], rises) =
-                walsh::phase::<R, 4>(table, qubits, first as u32 % (1 << qubits), bits);
+            let shared = if qubits >= TILE_BITS { self.origin as u32 % (1 << qubits) } else { 0 };
+            let own = (first as u32 % (1 << qubits)) ^ shared;
+            let mut rises;
+            (phases[0], rises) = walsh::phase::<R, 4>(table, qubits, own, bits);
+            if shared != 0 {
+                let field = share_fields::<R>(table, qubits, shared);
+                phases[0] = set_bits(own | shared).fold(phases[0], |phase, bit| phase + field(bit));
+                unrolled!(k in 0..4 { rises[k] = rises[k] + field(bits[k]); });
+            }
             unrolled!(top in 0..4 {
                 let mut rise = [rises[top]; 8];
                 unrolled!(card in 0..8 {
@@ -171,6 +177,34 @@ impl<'a> Tile<'a> {
         unrolled!(card in 0..16 { hand[card] = R::cis(phases[card]).scaled(magnitude); });
         hand
     }
+}
+
+#[inline(always)]
+fn set_bits(bits: u32) -> impl Iterator<Item = u32> {
+    let rests = core::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(u32::trailing_zeros)
+}
+
+/// What each set bit of an index adds to the phase through the bits that the whole block has set.
+/// The whole block must call it. It is worked out once, a bit to a thread.
+#[inline(always)]
+fn share_fields<R: Real>(
+    table: impl Fn(u32) -> R::Turn,
+    qubits: u32,
+    shared: u32,
+) -> impl Fn(u32) -> R::Turn {
+    let (slot, bit) = (|bit: u32| Shared::start().offset(bit * size_of::<R>() as u32), thread());
+    barrier();
+    if bit < qubits {
+        // A pair of shared bits counts once, with its lower bit.
+        let partners = if shared >> bit & 1 == 1 { shared >> bit << bit } else { shared };
+        slot(bit).store(
+            set_bits(partners)
+                .fold(R::Turn::zeroed(), |sum, other| sum + table(other * qubits + bit)),
+        );
+    }
+    barrier();
+    move |bit| slot(bit).load()
 }
 
 /// Reads the table of the row that `index` lies in.
