@@ -18,9 +18,11 @@ pub mod cli;
 mod diagnostics;
 mod encode;
 mod pool;
+mod workers;
 
 pub use diagnostics::{BenchRow, SelftestRow};
 pub use gpupool_kernels::real::Complex;
+pub use gpupool_mesh::{Key, Settings as WorkerSettings, Worker};
 pub use gpupool_runtime as runtime;
 pub use gpupool_runtime::buffer::Place;
 pub use gpupool_runtime::checkpoint::Checkpoint;
@@ -38,3 +40,4 @@ pub use gpupool_workloads::search::{
 };
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use pool::{Outcome, Pool};
+pub use workers::{KeySource, serve};

@@ -7,11 +7,13 @@ use gpupool_runtime::{self as runtime, DeviceList};
 use gpupool_workloads::{reduce, search};
 use serde::Serialize;
 
-use crate::{DeviceInfo, Error, Found, Observer, Options, Problem, Reduce, Result, Run, Search};
+use crate::workers::{KeySource, Workers};
+use crate::{DeviceInfo, Found, Observer, Options, Problem, Reduce, Result, Run, Search};
 
 /// Devices that run jobs together. Threads may share a pool.
 pub struct Pool {
     runtime: Arc<runtime::Pool>,
+    pub(crate) workers: Workers,
 }
 
 /// What a job returns.
@@ -31,12 +33,16 @@ impl Pool {
 
     /// A pool whose notices and progress go to `observer`.
     pub fn with_observer(devices: &str, observer: Observer) -> Result<Self> {
+        Self::with_key(devices, KeySource::Default, observer)
+    }
+
+    /// A pool that reaches its `tcp://` devices with `key`.
+    pub fn with_key(devices: &str, key: KeySource, observer: Observer) -> Result<Self> {
         let list: DeviceList = devices.parse()?;
-        if let Some(worker) = list.workers().next() {
-            return Err(Error::device("this version cannot reach other hosts").at(&worker.address));
-        }
         let runtime = runtime::Pool::new(list.local_devices(&observer)?, observer);
-        Ok(Self { runtime: Arc::new(runtime.with_auto(list.is_auto())) })
+        let runtime = Arc::new(runtime.with_auto(list.is_auto()));
+        let pool = Self { runtime, workers: Workers::new(key) };
+        pool.connect(&list).map(|_| pool)
     }
 
     /// The pool's devices.

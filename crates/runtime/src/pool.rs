@@ -6,11 +6,14 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::cost_book::CostBook;
 use crate::cuda::Gpu;
-use crate::{Device, Error, Observer, Options, Plan, Processor, Receipt, Result, Run, folders};
+use crate::{
+    Device, DeviceInfo, Error, Observer, Options, Plan, Processor, Receipt, Result, Run, folders,
+};
 
 /// Devices that run jobs together. Several threads may run jobs on one pool at once.
 pub struct Pool {
-    devices: RwLock<Vec<Arc<dyn Device>>>,
+    /// One that has left leaves a gap, since running jobs count how many they have seen.
+    devices: RwLock<Vec<Option<Arc<dyn Device>>>>,
     pub(crate) costs: Mutex<CostBook>,
     /// Seconds that this pool has spent on jobs.
     pub(crate) age: Mutex<f64>,
@@ -30,7 +33,7 @@ impl Pool {
     /// A pool that starts from guesses, and forgets what it measures.
     pub fn without_cache(devices: Vec<Arc<dyn Device>>, observer: Observer) -> Self {
         Self {
-            devices: RwLock::new(devices),
+            devices: RwLock::new(devices.into_iter().map(Some).collect()),
             costs: Mutex::default(),
             age: Mutex::default(),
             observer,
@@ -53,10 +56,10 @@ impl Pool {
 
     /// The devices, in the order in which they joined.
     pub fn devices(&self) -> Vec<Arc<dyn Device>> {
-        self.devices_from(0)
+        self.devices.read().iter().flatten().cloned().collect()
     }
 
-    pub(crate) fn devices_from(&self, first: usize) -> Vec<Arc<dyn Device>> {
+    pub(crate) fn devices_from(&self, first: usize) -> Vec<Option<Arc<dyn Device>>> {
         self.devices.read()[first..].to_vec()
     }
 
@@ -66,12 +69,19 @@ impl Pool {
             Processor::Gpu(gpu) => Some((device.info().id.clone(), gpu.clone())),
             Processor::Cpu(_) => None,
         };
-        self.devices.read().iter().filter_map(gpu).collect()
+        self.devices.read().iter().flatten().filter_map(gpu).collect()
     }
 
     /// Adds a device, which also joins the jobs that are running.
     pub fn add(&self, device: Arc<dyn Device>) {
-        self.devices.write().push(device);
+        self.devices.write().push(Some(device));
+    }
+
+    /// Keeps the devices that are `unwanted` out of later jobs.
+    pub fn remove(&self, unwanted: impl Fn(&DeviceInfo) -> bool) {
+        for place in self.devices.write().iter_mut() {
+            place.take_if(|device| unwanted(device.info()));
+        }
     }
 
     /// Who hears of this pool's events.

@@ -5,6 +5,7 @@ mod housekeeping;
 mod output;
 mod progress;
 mod search;
+mod serve;
 mod session;
 mod values;
 
@@ -41,6 +42,13 @@ enum Command {
         #[arg(long, value_name = "ID", num_args = 1..)]
         remove: Vec<String>,
     },
+    /// Serve this host's devices to pools on other hosts
+    Serve(serve::Arguments),
+    /// Make the key that a pool's hosts share
+    Keygen {
+        /// The new file
+        file: std::path::PathBuf,
+    },
     /// Check every kernel on every device
     Selftest,
     /// Time the kernels on each device
@@ -66,6 +74,8 @@ fn run(command: Command, session: &Session) -> Result<Exit> {
         Command::Encode(arguments) => encode::run(arguments, session),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),
+        Command::Serve(arguments) => serve::run(arguments, session),
+        Command::Keygen { file } => serve::keygen(&file, session),
         Command::Selftest => housekeeping::selftest(session),
         Command::Bench { workload } => housekeeping::bench(workload.as_deref(), session),
     }

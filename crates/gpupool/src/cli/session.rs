@@ -19,7 +19,7 @@ use crate::{Checkpoint, Ending, Error, ErrorKind, Observer, Options, Outcome, Po
 #[derive(Args)]
 #[command(next_help_heading = "Options of every job")]
 pub struct Settings {
-    /// Devices: auto, cpu, cpu@2, cuda:0, cuda:0-3, cuda:all, cuda:GPU-<uuid>, cuda:0@32
+    /// Devices: auto, cpu, cpu@2, cuda:0, cuda:0-3, cuda:all, cuda:GPU-<uuid>, cuda:0@32, tcp://HOST
     #[arg(
         long,
         global = true,
@@ -27,7 +27,10 @@ pub struct Settings {
         default_value = "auto",
         value_name = "LIST"
     )]
-    devices: String,
+    pub devices: String,
+    /// The key file that workers and their clients share [default: ~/.config/gpupool/key]
+    #[arg(long, global = true, env = "GPUPOOL_KEY", hide_env_values = true, value_name = "FILE")]
+    pub key: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -87,7 +90,9 @@ impl Session {
     }
 
     pub fn pool(&self) -> Result<Pool> {
-        Pool::with_observer(&self.settings.devices, self.observer())
+        let key =
+            self.settings.key.clone().map_or(crate::KeySource::Default, crate::KeySource::File);
+        Pool::with_key(&self.settings.devices, key, self.observer())
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

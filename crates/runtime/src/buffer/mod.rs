@@ -79,6 +79,7 @@ enum Storage {
 pub struct Buffer {
     storage: Arc<Storage>,
     range: Range<usize>,
+    digest: Option<Arc<[u8; 32]>>,
 }
 
 impl Buffer {
@@ -114,12 +115,16 @@ impl Buffer {
     /// The `len` bytes at `address` must stay valid until `owner` is dropped, and nobody else may
     /// write them while a job reads them.
     pub unsafe fn borrow(place: Place, address: u64, len: usize, owner: Owner) -> Self {
-        Self { storage: Arc::new(Storage::Memory { place, address, owner }), range: 0..len }
+        Self {
+            storage: Arc::new(Storage::Memory { place, address, owner }),
+            range: 0..len,
+            digest: None,
+        }
     }
 
     /// The first `len` bytes of `store`.
     pub fn stored(store: Arc<dyn Store>, len: usize) -> Self {
-        Self { storage: Arc::new(Storage::Stored(store)), range: 0..len }
+        Self { storage: Arc::new(Storage::Stored(store)), range: 0..len, digest: None }
     }
 
     /// The number of bytes.
@@ -142,7 +147,30 @@ impl Buffer {
         Self {
             storage: self.storage.clone(),
             range: self.range.start + range.start..self.range.start + range.end,
+            digest: None,
         }
+    }
+
+    /// Hashes the bytes, for an input that many chunks or jobs share. A worker is then sent them only
+    /// if its cache lacks them. They must not change afterwards.
+    pub fn reused(self) -> Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        if let Some(bytes) = self.as_host() {
+            hasher.update(bytes);
+        } else {
+            let mut block = vec![0; self.len().min(1 << 20)];
+            for offset in (0..self.len()).step_by(1 << 20) {
+                let block = &mut block[..(self.len() - offset).min(1 << 20)];
+                self.read(offset, block)?;
+                hasher.update(block);
+            }
+        }
+        Ok(Self { digest: Some(Arc::new(hasher.finalize().into())), ..self })
+    }
+
+    /// The BLAKE3 hash of a buffer that is [`reused`](Self::reused). Its slices have none.
+    pub fn digest(&self) -> Option<&[u8; 32]> {
+        self.digest.as_deref()
     }
 
     /// Where the bytes are and the address of the first, unless they are behind a [`Store`].

@@ -130,6 +130,11 @@ impl DeviceList {
         self.0.contains(&Entry::Auto)
     }
 
+    /// Whether any entry is for this host.
+    pub fn has_local_devices(&self) -> bool {
+        self.workers().count() < self.0.len()
+    }
+
     /// The `tcp://` entries.
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
         self.0.iter().filter_map(|entry| match entry {

@@ -61,6 +61,13 @@ impl Device for LocalDevice {
         }
     }
 
+    fn is_broken(&self) -> bool {
+        // After a fatal error, such as an illegal address, every call in the context fails.
+        let Processor::Gpu(gpu) = &self.processor else { return false };
+        let probe = || gpu.stream().and_then(|stream| stream.synchronize());
+        gpu.is_warm() && probe().is_err_and(|error| error.kind() == ErrorKind::Device)
+    }
+
     fn processor(&self) -> Option<&Processor> {
         Some(&self.processor)
     }

@@ -29,6 +29,16 @@ pub trait Device: Send + Sync {
         true
     }
 
+    /// The round trip to it, as measured without any job.
+    fn latency(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Whether it has failed so that only a new process can use it again. This call may block.
+    fn is_broken(&self) -> bool {
+        false
+    }
+
     /// The hardware, if it is in this process.
     fn processor(&self) -> Option<&Processor> {
         None
@@ -47,7 +57,7 @@ pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 /// What a session tells the job.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// It takes chunks. A lost device may become ready again.
+    /// It takes chunks.
     Ready {
         /// See [`Runner::granule`](crate::Runner::granule).
         granule: u128,
@@ -70,6 +80,9 @@ pub enum Report {
     },
     /// It is gone, with all its chunks, through no fault of theirs.
     Lost(Error),
+    /// The same, but it may come back. A session that has been ready is over, and it takes a new one
+    /// to wait for the device. One that has not keeps trying.
+    Away(Error),
 }
 
 /// The hardware of a device in this process.

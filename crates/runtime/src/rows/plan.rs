@@ -66,7 +66,8 @@ impl RowsPlan<'_> {
 /// The name of the way between `device` and data at `place`, and a guess at its bytes per second.
 fn link(device: &DeviceInfo, place: Option<Place>) -> (&'static str, f64) {
     match (place, device.kind) {
-        _ if device.host.is_some() => ("network", 5e8),
+        // Gigabit Ethernet. A guess that is too high would hold up the job that finds it out.
+        _ if device.host.is_some() => ("network", 1e8),
         (None, _) => ("store", 4e9),
         (Some(Place::Host), Kind::Cpu) => ("here", f64::INFINITY),
         (Some(Place::Cuda(card)), Kind::Cuda) if device.uuid.as_deref() == Some(card.uuid()) => {

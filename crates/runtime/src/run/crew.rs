@@ -7,7 +7,7 @@ use crossbeam_channel::Sender;
 use super::Share;
 use crate::device::{Report, Session};
 use crate::scheduler::{Cost, Scheduler, choose};
-use crate::{Device, DeviceInfo, Error, Job, Plan, Pool, Result, cost_book};
+use crate::{Device, Error, Job, Plan, Pool, Result, cost_book};
 
 pub(super) struct Member {
     pub device: Arc<dyn Device>,
@@ -16,6 +16,12 @@ pub(super) struct Member {
     pub status: Status,
     /// Whether the user has been told that it is silent.
     pub silence_reported: bool,
+    /// Since when it has been away, and why, if it may come back.
+    pub away: Option<(f64, Error)>,
+    /// How often in a row it has gone away without finishing a chunk.
+    pub departures: u32,
+    /// How often its chunks have been taken back for being overdue.
+    pub recalls: u32,
     /// Its entry in the cost book, and what that said.
     known: Option<(String, Cost)>,
     /// The set-up time, if this job had to warm the device.
@@ -38,12 +44,17 @@ pub(super) enum Status {
 pub(super) fn known_cost(
     pool: &Pool,
     plan: &dyn Plan,
-    device: &DeviceInfo,
+    device: &dyn Device,
 ) -> Option<(String, Cost)> {
-    let estimate = plan.estimate(device)?;
-    let name = cost_book::name(device, &estimate.key);
+    let estimate = plan.estimate(device.info())?;
+    let name = cost_book::name(device.info(), &estimate.key);
     let cost = pool.costs.lock().get(&name).unwrap_or(estimate.cost);
-    Some((name, cost))
+    Some((name, Cost { latency: cost.latency.max(device.latency().as_secs_f64()), ..cost }))
+}
+
+/// What `device` costs as things stand. A warm one needs only a round trip to open a job.
+pub(super) fn present_cost(device: &dyn Device, cost: Cost) -> Cost {
+    if device.is_warm() { Cost { setup: device.latency().as_secs_f64(), ..cost } } else { cost }
 }
 
 /// Numbered as in the scheduler.
@@ -75,7 +86,8 @@ impl Crew {
         // Once a pool has worked for as long as a set-up takes, that set-up is worth paying for.
         let age = *pool.age.lock();
         let discounted = |member: &Member| {
-            member.cost().map(|cost| Cost { setup: (cost.setup - age).max(0.0), ..cost })
+            let paid = if member.device.is_warm() { 0.0 } else { age };
+            member.cost().map(|cost| Cost { setup: (cost.setup - paid).max(0.0), ..cost })
         };
         if weight == 0.0 {
             crew.reserves_at = f64::INFINITY;
@@ -93,6 +105,7 @@ impl Crew {
     pub fn enlist(&mut self, pool: &Pool, plan: &dyn Plan, scheduler: &mut Scheduler) {
         for device in pool.devices_from(self.seen) {
             self.seen += 1;
+            let Some(device) = device else { continue };
             let info = device.info();
             if !self.job.runs_on(info.kind) || !plan.may_use(info) {
                 continue;
@@ -101,7 +114,7 @@ impl Crew {
                 pool.observer()
                     .notice(format!("leaving out {}: this job cannot leave this host", info.id));
             } else {
-                let known = known_cost(pool, plan, info);
+                let known = known_cost(pool, plan, &*device);
                 scheduler.add_device(known.as_ref().map(|(_, cost)| *cost));
                 let share = Share {
                     id: info.id.clone(),
@@ -115,6 +128,9 @@ impl Crew {
                     share,
                     status: Status::Reserve,
                     silence_reported: false,
+                    away: None,
+                    departures: 0,
+                    recalls: 0,
                     known,
                     cold_setup: None,
                 });
@@ -139,11 +155,18 @@ impl Crew {
     }
 
     fn open(&mut self, index: usize, scheduler: &mut Scheduler, now: f64) {
-        let (member, reports) = (&mut self.members[index], self.reports.clone());
+        let member = &mut self.members[index];
         if let Some(cost) = member.cost() {
             scheduler.on_preparing(index, now + cost.setup);
         }
         member.status = Status::Preparing { since: now, cold: !member.device.is_warm() };
+        self.start_session(index);
+    }
+
+    /// Gives a device a new session, after ending the one that it has.
+    pub fn start_session(&mut self, index: usize) {
+        let (member, reports) = (&mut self.members[index], self.reports.clone());
+        member.session = None;
         // Once the job is over, nobody listens.
         let reporter = Arc::new(move |report| drop(reports.send((index, report))));
         member.session = Some(member.device.open(self.job.clone(), reporter));
@@ -173,14 +196,13 @@ impl Crew {
 impl Member {
     /// What it is expected to cost as things stand.
     fn cost(&self) -> Option<Cost> {
-        let (_, cost) = self.known.as_ref()?;
-        Some(if self.device.is_warm() { Cost { setup: 0.0, ..*cost } } else { *cost })
+        self.known.as_ref().map(|(_, cost)| present_cost(&*self.device, *cost))
     }
 
     pub fn on_ready(&mut self, now: f64) {
         if let Status::Preparing { since, cold: true } = self.status {
             self.cold_setup = Some(now - since);
         }
-        self.status = Status::Ready;
+        (self.status, self.away) = (Status::Ready, None);
     }
 }

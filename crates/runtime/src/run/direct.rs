@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use super::crew::known_cost;
+use super::crew::{known_cost, present_cost};
 use super::{Ending, Options, Run, Share};
 use crate::checkpoint::Checkpoint;
 use crate::device::contain;
@@ -23,10 +23,10 @@ pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     }
     let (job, mut devices) = (plan.job(), pool.devices());
     devices.retain(|device| job.runs_on(device.info().kind) && plan.may_use(device.info()));
-    let known = devices.iter().map(|device| known_cost(pool, plan, device.info()));
+    let known = devices.iter().map(|device| known_cost(pool, plan, &**device));
     let Some(mut known) = known.collect::<Option<Vec<_>>>() else { return Ok(None) };
     let present = |(device, (_, cost)): (&std::sync::Arc<dyn crate::Device>, &(String, Cost))| {
-        if device.is_warm() { Cost { setup: 0.0, ..*cost } } else { *cost }
+        present_cost(&**device, *cost)
     };
     let costs: Vec<Cost> = devices.iter().zip(&known).map(present).collect();
     let weight = work.weight(units);

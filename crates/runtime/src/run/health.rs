@@ -10,6 +10,12 @@ const NOTICE_SECONDS: f64 = 10.0;
 /// The job gives up when it can go no further without a device that has been silent this long.
 const PATIENCE_SECONDS: f64 = 300.0;
 
+/// How long a job with no device left waits for one that may come back.
+const ABSENCE_SECONDS: f64 = 30.0;
+
+/// A device that goes away this often in a row, and finishes nothing, is crashing on the job.
+const MOST_DEPARTURES: u32 = 5;
+
 impl Driver<'_> {
     pub(super) fn on_failed(
         &mut self,
@@ -46,19 +52,85 @@ impl Driver<'_> {
     }
 
     pub(super) fn on_lost(&mut self, device: usize, error: Error) -> Result<()> {
-        if matches!(error.kind(), ErrorKind::Input | ErrorKind::Fault) {
+        self.crew.members[device].away = None;
+        self.go_without(device, error)
+    }
+
+    pub(super) fn on_away(&mut self, device: usize, error: Error, now: f64) -> Result<()> {
+        let member = &mut self.crew.members[device];
+        if member.status == Status::Ready {
+            member.departures += 1;
+            if member.departures >= MOST_DEPARTURES {
+                member.session = None;
+                let why = format!("it went away {MOST_DEPARTURES} times without finishing a chunk");
+                return self.on_lost(device, error.at(why));
+            }
+            self.crew.start_session(device);
+        }
+        let away = &mut self.crew.members[device].away;
+        *away = Some((away.as_ref().map_or(now, |(since, _)| *since), error.clone()));
+        self.go_without(device, error)
+    }
+
+    fn go_without(&mut self, device: usize, error: Error) -> Result<()> {
+        if matches!(error.kind(), ErrorKind::Input | ErrorKind::Fault | ErrorKind::System) {
             return Err(error);
         }
         self.scheduler.on_lost(device);
         let member = &mut self.crew.members[device];
-        let error = error.at(&member.share.id);
-        if std::mem::replace(&mut member.status, Status::Lost) == Status::Lost {
-            return Ok(());
-        }
-        if self.crew.members.iter().all(|member| member.status == Status::Lost) {
+        let (error, is_away) = (error.at(&member.share.id), member.away.is_some());
+        let is_news = std::mem::replace(&mut member.status, Status::Lost) != Status::Lost;
+        let members = &self.crew.members;
+        let none_left = members.iter().all(|member| member.status == Status::Lost);
+        if none_left && members.iter().all(|member| member.away.is_none()) {
             return Err(error);
         }
-        self.pool.observer().notice(format!("carrying on without {error}"));
+        if none_left && is_news {
+            let wait = format!("no device is left; waiting {ABSENCE_SECONDS} s for one");
+            self.pool.observer().notice(format!("{wait} after losing {error}"));
+        } else if is_news || !is_away {
+            self.pool.observer().notice(format!("carrying on without {error}"));
+        }
+        Ok(())
+    }
+
+    /// Ends a job that has had no device for too long.
+    pub(super) fn check_absence(&self, now: f64) -> Result<()> {
+        let members = &self.crew.members;
+        let away = members.iter().filter_map(|member| Some((member.away.as_ref()?, member)));
+        match away.max_by(|((a, _), _), ((b, _), _)| a.total_cmp(b)) {
+            Some(((since, error), member))
+                if now - since > ABSENCE_SECONDS
+                    && members.iter().all(|member| member.status == Status::Lost) =>
+            {
+                Err(error.clone().at(&member.share.id).at("no device has come back"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes chunks that write in place from a remote device that hangs, if another is idle. That is
+    /// safe only for a remote one, which stops writing as soon as its session is dropped.
+    pub(super) fn recall_overdue(&mut self, now: f64) -> Result<()> {
+        for device in 0..self.crew.members.len() {
+            let Some(since) = self.scheduler.stalled_since(device) else { continue };
+            let members = &mut self.crew.members;
+            let idle = |other: usize| {
+                members[other].status == Status::Ready
+                    && self.scheduler.chunks_of(other).next().is_none()
+            };
+            // Each recall doubles the wait, in case the chunks simply take this long.
+            let patience = NOTICE_SECONDS * 2f64.powi(members[device].recalls as i32);
+            if members[device].device.info().host.is_some()
+                && now - since > patience
+                && !self.plan.work().repeatable
+                && (0..members.len()).any(idle)
+            {
+                members[device].recalls += 1;
+                let error = Error::device(format!("no result for {patience} s"));
+                self.on_away(device, error, now)?;
+            }
+        }
         Ok(())
     }
 

@@ -192,6 +192,7 @@ impl Driver<'_> {
             }
             Report::Finished { id, partial, busy } => {
                 member.share.busy_seconds += busy.as_secs_f64();
+                member.departures = 0;
                 let Some(units) = self.scheduler.on_finished(device, id, busy.as_secs_f64(), now)
                 else {
                     return Ok(());
@@ -205,6 +206,7 @@ impl Driver<'_> {
             }
             Report::Failed { id, error } => self.on_failed(device, id, error, now)?,
             Report::Lost(error) => self.on_lost(device, error)?,
+            Report::Away(error) => self.on_away(device, error, now)?,
         }
         Ok(())
     }
@@ -215,6 +217,8 @@ impl Driver<'_> {
         if let Some(saver) = self.saver.as_mut().filter(|saver| saver.is_due(now)) {
             saver.save(self.plan, &self.scheduler, &self.crew.shares(), now)?;
         }
+        self.recall_overdue(now)?;
+        self.check_absence(now)?;
         self.check_silence(now)
     }
 

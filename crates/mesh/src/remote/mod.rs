@@ -1,0 +1,104 @@
+//! Workers' devices, as devices of this host's pool.
+
+mod link;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use gpupool_runtime::device::{Reporter, Session, Worker};
+use gpupool_runtime::{Device, DeviceInfo, Error, Job, Result};
+use link::Link;
+
+use crate::transport::Threads;
+use crate::{Key, Registry, protocol};
+
+/// A client of workers. Its devices keep its threads running.
+#[derive(Clone)]
+pub struct Mesh {
+    key: Key,
+    versions: Arc<HashMap<String, u32>>,
+    threads: Arc<Threads>,
+}
+
+impl Mesh {
+    /// A client that holds `key`, and has the workloads of `registry`.
+    pub fn new(key: Key, registry: &Registry) -> Result<Self> {
+        let threads = Arc::new(Threads::start()?);
+        Ok(Self { key, versions: Arc::new(registry.versions.clone()), threads })
+    }
+
+    /// The devices that `entries` name, in order. It reaches all workers at once, and fails if one
+    /// is missing, has another key, or could give other answers than this host.
+    pub fn connect<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Worker>,
+    ) -> Result<Vec<Arc<dyn Device>>> {
+        let mut links: Vec<Arc<Link>> = Vec::new();
+        let mut wanted = Vec::new();
+        for entry in entries {
+            let link = Link::new(&entry.address, self.key.tls.clone(), self.versions.clone())?;
+            let known = links.iter().position(|known| known.is_same(&link));
+            wanted.push((known.unwrap_or(links.len()), &entry.device));
+            links.extend(known.is_none().then(|| Arc::new(link)));
+        }
+        let reach = |link: Arc<Link>| async move {
+            link.connection().await.map_err(|error| error.at(link.name()))
+        };
+        let connections = self.threads.wait(try_join_all(links.iter().cloned().map(reach)));
+        let connections = connections?;
+
+        let mut devices: Vec<Arc<dyn Device>> = Vec::new();
+        for (index, id) in wanted {
+            let (link, served) = (&links[index], &connections[index].inventory.devices);
+            let before = devices.len();
+            for device in served.iter().filter(|it| id.as_ref().is_none_or(|id| *id == it.id)) {
+                let info = device.clone().at(&link.host);
+                if devices.iter().any(|known| known.info().id == info.id) {
+                    return Err(Error::input("the list names this device twice").at(info.id));
+                }
+                let target = Arc::new(Target { link: link.clone(), device: device.clone() });
+                devices.push(Arc::new(RemoteDevice {
+                    info,
+                    target,
+                    threads: self.threads.clone(),
+                }));
+            }
+            if devices.len() == before {
+                let ids: Vec<_> = served.iter().map(|device| &*device.id).collect();
+                let why = format!("no such device; the worker has {}", ids.join(", "));
+                let name = format!("{}/{}", link.name(), id.as_deref().unwrap_or_default());
+                return Err(Error::device(why).at(name));
+            }
+        }
+        Ok(devices)
+    }
+}
+
+/// One device of one worker, as it was when the pool first saw it.
+struct Target {
+    link: Arc<Link>,
+    device: protocol::Device,
+}
+
+struct RemoteDevice {
+    info: DeviceInfo,
+    target: Arc<Target>,
+    threads: Arc<Threads>,
+}
+
+impl Device for RemoteDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn open(&self, job: Arc<dyn Job>, reporter: Reporter) -> Box<dyn Session> {
+        session::open(self.threads.clone(), self.target.clone(), job, reporter)
+    }
+
+    fn latency(&self) -> Duration {
+        self.target.link.latency()
+    }
+}
