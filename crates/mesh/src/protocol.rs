@@ -1,6 +1,13 @@
 //! The messages of `proto/mesh.proto`, and how they stand for the runtime's types.
 
+use std::net::SocketAddr;
+
 use gpupool_runtime::{self as runtime, DeviceInfo, ErrorKind, Kind};
+use tokio::net::TcpStream;
+
+use crate::Key;
+pub use crate::transport::Channel;
+use crate::transport::LONG_SILENCE;
 
 #[allow(missing_docs, clippy::all)]
 mod generated {
@@ -16,6 +23,15 @@ pub const LARGEST_MESSAGE: usize = 1 << 20;
 
 /// The metadata entry in which `Carry` names its session.
 pub const SESSION: &str = "gpupool-session";
+
+/// A bare client of the worker at `address`, for sending messages by hand.
+pub async fn connect(
+    key: &Key,
+    address: SocketAddr,
+) -> runtime::Result<worker_client::WorkerClient<Channel>> {
+    let socket = TcpStream::connect(address).await.map_err(runtime::Error::device)?;
+    Ok(Channel::open(socket, &key.tls, LONG_SILENCE).await?.client())
+}
 
 /// The peer has sent what the protocol does not allow.
 pub(crate) fn violation(what: &str) -> runtime::Error {

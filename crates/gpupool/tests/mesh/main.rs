@@ -1,0 +1,10 @@
+//! Workers and clients as real processes. Tests that need root or a GPU are ignored unless asked for.
+#![cfg(target_os = "linux")]
+
+#[allow(dead_code)]
+#[path = "../gpupool/command.rs"]
+mod command;
+mod daemon;
+mod hosts;
+mod process;
+mod strangers;

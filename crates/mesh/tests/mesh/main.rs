@@ -1,0 +1,8 @@
+//! Workers and clients in one process, over real connections on loopback.
+
+mod carrying;
+mod connecting;
+mod faults;
+mod keys;
+mod relay;
+mod rig;
