@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{ClientConfig, RootCertStore, ServerConfig, version::TLS13};
-use tokio::io::BufReader;
-use tokio::net::TcpStream;
+use rustls::{ClientConfig, ConnectionCommon, RootCertStore, ServerConfig, version::TLS13};
+use tokio::io::{AsyncRead, BufReader, Join};
+use tokio::net::{TcpStream, tcp::OwnedWriteHalf};
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
 /// The name in every certificate. The key says who belongs to a pool, so addresses may change.
@@ -18,7 +18,7 @@ pub const NAME: &str = "gpupool";
 const READ_BYTES: usize = 128 << 10;
 const WRITE_BYTES: usize = 512 << 10;
 
-type Socket = BufReader<TcpStream>;
+type Socket = Join<Box<dyn AsyncRead + Send + Unpin>, OwnedWriteHalf>;
 
 #[derive(Clone)]
 pub struct Tls {
@@ -63,21 +63,31 @@ impl Tls {
 
     pub async fn connect(&self, socket: TcpStream) -> io::Result<client::TlsStream<Socket>> {
         let name = NAME.try_into().expect("it is a valid name");
-        let mut stream = self.connector.connect(name, buffered(socket)?).await.map_err(explain)?;
-        stream.get_mut().1.set_buffer_limit(Some(WRITE_BYTES));
+        let mut stream = self.connector.connect(name, bare(socket)?).await.map_err(explain)?;
+        let (socket, state) = stream.get_mut();
+        add_buffers(socket, state);
         Ok(stream)
     }
 
     pub async fn accept(&self, socket: TcpStream) -> io::Result<server::TlsStream<Socket>> {
-        let mut stream = self.acceptor.accept(buffered(socket)?).await?;
-        stream.get_mut().1.set_buffer_limit(Some(WRITE_BYTES));
+        let mut stream = self.acceptor.accept(bare(socket)?).await?;
+        let (socket, state) = stream.get_mut();
+        add_buffers(socket, state);
         Ok(stream)
     }
 }
 
-fn buffered(socket: TcpStream) -> io::Result<Socket> {
+fn bare(socket: TcpStream) -> io::Result<Socket> {
     socket.set_nodelay(true)?;
-    Ok(BufReader::with_capacity(READ_BYTES, socket))
+    let (reader, writer) = socket.into_split();
+    Ok(tokio::io::join(Box::new(reader), writer))
+}
+
+/// Only a peer that has shown the key is worth this memory.
+fn add_buffers<Side>(socket: &mut Socket, state: &mut ConnectionCommon<Side>) {
+    let reader = std::mem::replace(socket.reader_mut(), Box::new(tokio::io::empty()));
+    *socket.reader_mut() = Box::new(BufReader::with_capacity(READ_BYTES, reader));
+    state.set_buffer_limit(Some(WRITE_BYTES));
 }
 
 /// Says what a failed handshake means to a client's user.

@@ -46,6 +46,9 @@ pub struct Threads {
 
 impl Threads {
     pub fn start() -> Result<Self> {
+        // glibc returns freed memory to the system until it has seen a block this large freed. Each
+        // piece would then pay for its page faults, which costs a fifth of the throughput.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
         let runtime = Builder::new_multi_thread()
             .worker_threads(Cpu::available_threads().min(MOST_THREADS))
             .thread_name("gpupool-mesh")
@@ -83,7 +86,7 @@ pub struct Channel(client::conn::http2::SendRequest<Body>);
 
 impl Channel {
     /// A connection that closes when a ping goes unanswered for `silence`.
-    pub async fn open(socket: TcpStream, tls: &Tls, silence: Duration) -> Result<Self> {
+    pub(crate) async fn open(socket: TcpStream, tls: &Tls, silence: Duration) -> Result<Self> {
         let stream = tls.connect(socket).await.map_err(Error::device)?;
         let (sender, connection) = client::conn::http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
@@ -101,11 +104,11 @@ impl Channel {
         Ok(Self(sender))
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.0.is_closed()
     }
 
-    pub fn client(&self) -> WorkerClient<Self> {
+    pub(crate) fn client(&self) -> WorkerClient<Self> {
         WorkerClient::with_origin(self.clone(), hyper::Uri::from_static("https://gpupool"))
             .max_decoding_message_size(LARGEST_MESSAGE)
     }

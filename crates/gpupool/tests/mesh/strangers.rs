@@ -81,7 +81,7 @@ fn strangers_are_refused_in_bounded_memory_while_a_job_goes_on() {
 
     let growth = peak_memory(&worker) - before;
     println!("the worker's peak memory grew by {growth} KiB");
-    assert!(growth < 64 << 10);
+    assert!(growth < 32 << 10);
     client.signal(Signal::INT);
     let ran = client.finish();
     assert!(ran.code == 130 && !ran.stderr.contains("no device is left"), "{}", ran.stderr);

@@ -90,6 +90,7 @@ async fn is_let_in(worker: SocketAddr, identity: Option<&Key>) -> bool {
     let certificate = |key: &Key| CertificateDer::from_pem_slice(key.reveal().as_bytes()).unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(certificate(&KEY)).unwrap();
+    #[allow(deprecated)]
     let config = rustls::ClientConfig::builder().with_root_certificates(roots);
     let config = match identity {
         None => config.with_no_client_auth(),
