@@ -6,11 +6,13 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::Host;
@@ -59,6 +61,16 @@ struct Door {
     shaking_hands: Room,
     admitted: Semaphore,
     host: Arc<Host>,
+}
+
+pub(super) fn bind(address: SocketAddr, threads: &Handle) -> io::Result<TcpListener> {
+    let _inside = threads.enter();
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // A worker that restarts must not wait for its old connections to expire.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    // With the usual backlog of 128, a burst makes the clients behind it wait a second.
+    socket.listen(MOST_CONNECTIONS as u32)
 }
 
 pub(super) async fn listen(socket: TcpListener, tls: Tls, host: Arc<Host>) {

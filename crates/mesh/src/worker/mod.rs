@@ -6,7 +6,7 @@ mod service;
 mod session;
 
 use std::collections::HashMap;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -72,9 +72,9 @@ impl Worker {
         observer: &Observer,
     ) -> Result<Self> {
         let unusable = |error| cannot_listen(settings.listen, error);
-        let socket = TcpListener::bind(settings.listen).map_err(unusable)?;
+        let threads = Threads::start()?;
+        let socket = listener::bind(settings.listen, threads.handle()).map_err(unusable)?;
         let address = socket.local_addr().map_err(unusable)?;
-        socket.set_nonblocking(true).map_err(unusable)?;
         warm(&devices, observer);
         let host = Arc::new(Host {
             devices,
@@ -85,11 +85,6 @@ impl Worker {
             draining: watch::Sender::new(false),
             broken: OnceLock::new(),
         });
-        let threads = Threads::start()?;
-        let socket = {
-            let _inside = threads.handle().enter();
-            tokio::net::TcpListener::from_std(socket).map_err(unusable)?
-        };
         threads.handle().spawn(listener::listen(socket, key.tls.clone(), host.clone()));
         Ok(Self { host, address, _threads: threads })
     }

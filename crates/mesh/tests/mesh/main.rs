@@ -2,6 +2,7 @@
 
 mod carrying;
 mod connecting;
+mod costs;
 mod faults;
 mod keys;
 mod relay;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use gpupool_mesh::{Key, Mesh, Registry, Settings, Worker};
 use gpupool_runtime::buffer::{Buffer, Output};
 use gpupool_runtime::device::{self, LocalDevice, Report, Reporter, Session};
-use gpupool_runtime::scheduler::Work;
+use gpupool_runtime::scheduler::{Cost, Work};
 use gpupool_runtime::*;
 use parking_lot::Mutex;
 
@@ -65,6 +65,8 @@ pub fn registry(version: u32) -> Registry {
 pub struct Rows {
     input: Buffer,
     output: Buffer,
+    /// The rows per second that it expects of any device.
+    pub rate: Option<f64>,
 }
 
 const ROW: usize = 32 << 10;
@@ -74,6 +76,7 @@ impl Rows {
         Self {
             input: Buffer::from_vec(noise(256 * ROW, 1)),
             output: Buffer::zeros(256 * ROW).unwrap(),
+            rate: None,
         }
     }
 
@@ -92,6 +95,10 @@ impl Plan for Rows {
 
     fn work(&self) -> Work {
         Work { largest_chunk: 32, repeatable: false, ..Work::new(0..256) }
+    }
+
+    fn estimate(&self, _: &DeviceInfo) -> Option<Estimate> {
+        self.rate.map(|rate| Estimate { key: "shift".into(), cost: Cost::with_rate(rate) })
     }
 
     fn chunk(&mut self, units: Range<u128>, _: &DeviceInfo) -> Result<Chunk> {

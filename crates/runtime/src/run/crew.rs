@@ -49,7 +49,8 @@ pub(super) fn known_cost(
     let estimate = plan.estimate(device.info())?;
     let name = cost_book::name(device.info(), &estimate.key);
     let cost = pool.costs.lock().get(&name).unwrap_or(estimate.cost);
-    Some((name, Cost { latency: cost.latency.max(device.latency().as_secs_f64()), ..cost }))
+    let measured = Some(device.latency().as_secs_f64()).filter(|&seconds| seconds > 0.0);
+    Some((name, Cost { latency: measured.unwrap_or(cost.latency), ..cost }))
 }
 
 /// What `device` costs as things stand. A warm one needs only a round trip to open a job.

@@ -80,7 +80,9 @@ impl Scheduler {
         slot.granule = granule.clamp(1, self.work.largest_chunk.max(1));
         slot.granule_weight = self.work.weight(slot.granule);
         if slot.informed {
-            let trusted = FIRST_CHUNK_SECONDS.max(4.0 * slot.cost.overhead) * slot.cost.rate;
+            // A chunk shorter than the round trip would leave the device waiting for the next.
+            let Cost { overhead, latency, rate, .. } = slot.cost;
+            let trusted = FIRST_CHUNK_SECONDS.max(4.0 * overhead).max(latency) * rate;
             slot.allowance = slot.allowance.max((trusted / self.work.unit_weight) as u128);
         }
     }
