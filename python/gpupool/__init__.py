@@ -8,6 +8,9 @@
 6
 """
 
+from importlib import import_module
+from types import ModuleType
+
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
 from ._pool import Device, Pool
@@ -29,3 +32,10 @@ __all__ = [
     "Share",
     "__version__",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Ray is optional and slow to import, so `gpupool.ray` is loaded on first use.
+    if name == "ray":
+        return import_module(".ray", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

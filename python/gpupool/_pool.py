@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native, _search
 from ._loader import Loader
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 @dataclass(frozen=True)
@@ -31,39 +34,49 @@ class Device:
     host: str | None
 
 
+def _split(devices: str | Iterable[str]) -> list[str]:
+    names = devices if isinstance(devices, str) else ",".join(devices)
+    return [entry.strip() for entry in names.split(",")]
+
+
 class Pool(_native.Pool):
     """Devices that run jobs together.
 
     `devices` is a list such as "cuda:0-3" or "cpu@2"; by default `GPUPOOL_DEVICES`, or else
     "auto". `device_ids=[0, 1]` means "cuda:0,cuda:1". Notices go to stderr unless `quiet`.
 
+    Workers, such as "tcp://host", need `key`: the path of the key file, or its bytes. By default it
+    is the file that `GPUPOOL_KEY` names, or else ~/.config/gpupool/key.
+
     Calls release the GIL, Ctrl-C interrupts them, and threads may share a pool. Bad input raises
     `ValueError`, and device trouble `DeviceError`. A pool does not survive `fork`; a pickled one
     opens the same devices again.
     """
 
-    _reopen: Callable[[], Pool]
+    _entries: list[str]
+    _key: str | os.PathLike[str] | bytes | None
 
     def __new__(
         cls,
         devices: str | Iterable[str] | None = None,
         *,
         device_ids: Iterable[int] | None = None,
+        key: str | os.PathLike[str] | bytes | None = None,
         quiet: bool = False,
-    ) -> Pool:
+    ) -> Self:
         if device_ids is not None:
             if devices is not None:
                 raise ValueError("give devices or device_ids, but not both")
             devices = [f"cuda:{ordinal}" for ordinal in device_ids]
         if devices is None:
             devices = os.environ.get("GPUPOOL_DEVICES") or "auto"
-        names = devices if isinstance(devices, str) else ",".join(devices)
-        pool = super().__new__(cls, names, quiet)
-        pool._reopen = partial(cls, names, quiet=True)
+        entries = _split(devices)
+        pool = super().__new__(cls, ",".join(entries), quiet, key)
+        pool._entries, pool._key = entries, key
         return pool
 
     def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
-        return self._reopen, ()
+        return partial(type(self), self._entries, key=self._key, quiet=True), ()
 
     def __repr__(self) -> str:
         return f"<gpupool.Pool of {', '.join(device.id for device in self.devices)}>"
@@ -72,6 +85,18 @@ class Pool(_native.Pool):
     def devices(self) -> list[Device]:
         """The pool's devices."""
         return [Device(**device) for device in json.loads(self._devices())]
+
+    def add_workers(self, workers: str | Iterable[str]) -> None:
+        """Adds workers, such as "tcp://a,tcp://b/cuda:0". They also join jobs that are running."""
+        entries = _split(workers)
+        self._add_workers(",".join(entries))
+        self._entries += entries
+
+    def remove_worker(self, worker: str) -> None:
+        """Keeps a worker's devices out of later jobs. `worker` is "tcp://host", as it was added."""
+        self._remove_worker(worker)
+        start = f"tcp://{worker.lower().removeprefix('tcp://')}/"
+        self._entries = [it for it in self._entries if not f"{it.lower()}/".startswith(start)]
 
     def search(
         self,

@@ -1,7 +1,7 @@
 //! What the mesh costs, against a worker in another process on loopback.
 //!
-//! `cargo bench --bench mesh -- CASE...` runs some of `round-trip`, `bulk`, `delay` and `slices`,
-//! which needs an H100. With no case, it runs the first three.
+//! `cargo bench --bench mesh -- CASE...` runs some of `round-trip`, `bulk`, `encode`, `delay` and
+//! `slices`, which needs an H100. With no case, it runs all but that.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -15,6 +15,7 @@ use gpupool::runtime::rows::{self, RowBytes, RowsPlan, Source, Speed, Target};
 use gpupool::runtime::{
     self, Cancel, Chunk, Cpu, Description, Device, DeviceList, Job, Processor, Runner,
 };
+use gpupool::{Array, Encode, Encoding};
 use gpupool::{
     Key, KeySource, Observer, Options, Pool, Qubo, Result, Search, Worker, WorkerSettings,
 };
@@ -79,10 +80,6 @@ impl Source for InMemory {
     }
 }
 
-fn quiet() -> Observer {
-    Observer::new(|_| ())
-}
-
 /// This program, run as a worker. It ends when its standard input closes.
 struct Served {
     process: Child,
@@ -107,10 +104,10 @@ impl Served {
         let key: Key = String::from_utf8(input.next().unwrap().unwrap()).unwrap().parse()?;
         let settings = WorkerSettings { listen: ([127, 0, 0, 1], 0).into(), memory_bytes: None };
         let worker = if devices == "copy" {
-            let cpu = "cpu".parse::<DeviceList>()?.local_devices(&quiet())?;
-            Worker::start(cpu, copy_registry(), &key, &settings, &quiet())?
+            let cpu = "cpu".parse::<DeviceList>()?.local_devices(&Observer::quiet())?;
+            Worker::start(cpu, copy_registry(), &key, &settings, &Observer::quiet())?
         } else {
-            gpupool::serve(devices, &key, &settings, &quiet())?
+            gpupool::serve(devices, &key, &settings, &Observer::quiet())?
         };
         println!("{}", worker.address());
         input.next();
@@ -123,7 +120,11 @@ impl Served {
     }
 
     fn pool(&self, address: SocketAddr) -> Result<Pool> {
-        Pool::with_key(&format!("tcp://{address}"), KeySource::Key(self.key.clone()), quiet())
+        Pool::with_key(
+            &format!("tcp://{address}"),
+            KeySource::Key(self.key.clone()),
+            Observer::quiet(),
+        )
     }
 }
 
@@ -179,7 +180,7 @@ fn bulk() -> Result<()> {
     println!("a plain TCP copy: {:.2} GB/s", plain / 1e9);
 
     let (served, input) = (Served::start("copy")?, Buffer::from_vec(bytes));
-    let pool = runtime::Pool::without_cache(vec![served.copier()?], quiet());
+    let pool = runtime::Pool::without_cache(vec![served.copier()?], Observer::quiet());
     let rows = input.len() / ROW_BYTES;
     for (case, output_bytes) in [("rows to a worker", 8), ("rows there and back", ROW_BYTES)] {
         let output = Buffer::from_vec(vec![1u8; rows * output_bytes]);
@@ -241,6 +242,29 @@ fn delayed(worker: SocketAddr, delay: Duration) -> SocketAddr {
     address
 }
 
+/// A job that moves more than it computes: through a worker, and with one that is far away.
+fn encode() -> Result<()> {
+    let (mut random, request) = (fastrand::Rng::with_seed(1), Encode::new(14, Encoding::Amplitude));
+    let rows = Array::from_vec((0..1 << 25).map(|_| random.f32()).collect(), 1 << 14)?;
+    let served = Served::start("cpu")?;
+    let far = delayed(served.address, Duration::from_millis(20));
+    let near = format!("tcp://{}", served.address);
+    let cases = [
+        ("here", "cpu".into()),
+        ("here, with a worker 20 ms away", format!("cpu,tcp://{far}")),
+        ("on a worker alone", near),
+    ];
+    let expected =
+        Pool::with_observer("cpu", Observer::quiet())?.encode(rows.clone(), &request, None)?;
+    for (case, devices) in cases {
+        let pool = Pool::with_key(&devices, KeySource::Key(served.key.clone()), Observer::quiet())?;
+        let states = || pool.encode(rows.clone(), &request, None).unwrap();
+        assert!(states().buffer().as_host() == expected.buffer().as_host());
+        println!("encoding 14 qubits x 2048 {case}: {:.1} ms", 1e3 * median(9, || drop(states())));
+    }
+    Ok(())
+}
+
 /// Keys per second over a whole job of about `seconds`, on warm devices.
 fn search_rate(pool: &Pool, problem: &Qubo, seconds: f64) -> Result<f64> {
     let warm_up = Options { time_limit: Some(Duration::from_millis(500)), ..Options::unsaved() };
@@ -259,7 +283,7 @@ fn search_rate(pool: &Pool, problem: &Qubo, seconds: f64) -> Result<f64> {
 
 fn delay(problem: &Qubo) -> Result<()> {
     let device = if runtime::cuda::cards().is_ok() { "cuda:0" } else { "cpu@1" };
-    let local = search_rate(&Pool::with_observer(device, quiet())?, problem, 5.0)?;
+    let local = search_rate(&Pool::with_observer(device, Observer::quiet())?, problem, 5.0)?;
     let served = Served::start(device)?;
     let far = served.pool(delayed(served.address, Duration::from_millis(20)))?;
     let far = search_rate(&far, problem, 5.0)?;
@@ -272,7 +296,8 @@ fn delay(problem: &Qubo) -> Result<()> {
 
 fn slices(problem: &Qubo) -> Result<()> {
     let slices = ["cuda:0@64", "cuda:0@32", "cuda:0@16"];
-    let solo = |slice: &&str| search_rate(&Pool::with_observer(slice, quiet())?, problem, 1.5);
+    let solo =
+        |slice: &&str| search_rate(&Pool::with_observer(slice, Observer::quiet())?, problem, 1.5);
     let alone = slices.iter().map(solo).sum::<Result<f64>>()?;
     let served = Served::start(&slices.join(","))?;
     let together = search_rate(&served.pool(served.address)?, problem, 5.0)?;
@@ -287,13 +312,14 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let cases = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["worker", devices] => return Served::be_the_worker(devices),
-        [] => vec!["round-trip", "bulk", "delay"],
+        [] => vec!["round-trip", "bulk", "encode", "delay"],
         ref cases => cases.to_vec(),
     };
     let problem = qubo(56, Weights::Integer, 2);
     cases.into_iter().try_for_each(|case| match case {
         "round-trip" => round_trip(),
         "bulk" => bulk(),
+        "encode" => encode(),
         "delay" => delay(&problem),
         "slices" => slices(&problem),
         _ => Err(gpupool::Error::input("there is no such case").at(case)),

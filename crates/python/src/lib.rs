@@ -7,6 +7,7 @@ mod encode;
 mod import;
 mod pool;
 mod search;
+mod worker;
 
 use std::ffi::OsString;
 
@@ -27,5 +28,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encode::Loader>()?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;
+    module.add_class::<worker::Worker>()?;
+    module.add_function(wrap_pyfunction!(worker::new_key, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

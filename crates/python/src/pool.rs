@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::call::{self, exception, parse};
 use crate::encode::{self, Input};
-use crate::{import, search};
+use crate::{import, search, worker};
 
 /// Devices that run jobs together.
 #[pyclass(frozen, subclass, module = "gpupool._native")]
@@ -21,13 +21,27 @@ pub struct Pool {
 #[pymethods]
 impl Pool {
     #[new]
-    fn new(py: Python<'_>, devices: &str, quiet: bool) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        devices: &str,
+        quiet: bool,
+        key: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let key = worker::key_source(key)?;
         let observer = if quiet { Observer::quiet() } else { Observer::default() };
         Ok(Self {
             pool: py
-                .detach(|| gpupool::Pool::with_observer(devices, observer))
+                .detach(|| gpupool::Pool::with_key(devices, key, observer))
                 .map_err(exception)?,
         })
+    }
+
+    fn _add_workers(&self, py: Python<'_>, workers: &str) -> PyResult<()> {
+        py.detach(|| self.pool.add_workers(workers)).map(drop).map_err(exception)
+    }
+
+    fn _remove_worker(&self, py: Python<'_>, address: &str) {
+        py.detach(|| self.pool.remove_worker(address));
     }
 
     /// The devices, as JSON.

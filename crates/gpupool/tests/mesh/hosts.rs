@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use crate::command::{Home, count};
-use crate::process::{Process, eventually, home_with_key, traced};
+use crate::process::{Process, home_with_key, traced};
+use crate::rows::{take, write_rows};
 
 /// A network namespace, which lasts as long as the process that holds it.
 struct Host(Process);
@@ -83,20 +84,55 @@ fn name(n: usize) -> String {
     format!("tcp://10.0.{n}.2/cpu@1")
 }
 
-/// Kills, stops and cuts off one worker each while all hold chunks, and brings them back.
-fn mistreat(network: &Network, workers: &mut [Process; 3], client: &mut Process) {
-    (0..3).for_each(|n| drop(client.hear(&["chunk", &name(n)])));
+/// Kills, stops and cuts off one worker each while all hold chunks, and waits for the client to notice.
+fn harm(network: &Network, workers: &[Process; 3], client: &mut Process) {
+    // A device gets its third chunk when its first is done.
+    let mut chunks = [0; 3];
+    while chunks.iter().any(|&count| count < 3) {
+        let line = client.hear(&["chunk"]);
+        (0..3).for_each(|n| chunks[n] += usize::from(line.contains(&name(n))));
+    }
     workers[0].signal(Signal::KILL);
     workers[1].signal(Signal::STOP);
     network.partition(2, true);
     while !(0..3).all(|n| client.said.contains(&format!("{}: ", name(n)))) {
         client.hear(&["gpupool: "]);
     }
-    workers[0] = network.worker(0);
+}
+
+fn heal(network: &Network, workers: &mut [Process; 3]) {
     workers[1].signal(Signal::CONT);
     network.partition(2, false);
-    while !(0..3).all(|n| client.said.contains(&format!("{} is back", name(n)))) {
-        client.hear(&["is back"]);
+    workers[0] = network.worker(0);
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn an_encoding_gives_the_local_file_whatever_befalls_its_hosts() {
+    let network = Network::new();
+    write_rows(&network.home, 8192, 12);
+    let encode = "encode rows.npy --qubits 12 --encoding zz-feature-map --reps 8 --json -o";
+    network.home.run(&format!("{encode} local.npy")).json(0);
+
+    let mut workers = [0, 1, 2].map(|n| network.worker(n));
+    for client_dies in [false, true] {
+        let job = format!("{encode} far.npy");
+        let mut client = network.client(&job);
+        harm(&network, &workers, &mut client);
+        if client_dies {
+            client.signal(Signal::KILL);
+        }
+        heal(&network, &mut workers);
+        if client_dies {
+            client.finish();
+            client = network.client(&job);
+        }
+        let outcome = client.finish().json(0);
+        assert_eq!(count(&outcome["run"]["resumed_units"]) > 0, client_dies);
+        assert!(
+            take(&network.home, "far.npy")
+                == std::fs::read(network.home.path("local.npy")).unwrap()
+        );
     }
 }
 
@@ -111,11 +147,11 @@ fn a_search_gives_the_local_result_whatever_befalls_its_hosts() {
 
     let mut workers = [0, 1, 2].map(|n| network.worker(n));
     let mut client = network.client(&search);
-    mistreat(&network, &mut workers, &mut client);
-    eventually(|| {
-        let saved = network.home.run("checkpoints --json").json(0);
-        saved["result"].as_array().unwrap().len() == 2
-    });
+    harm(&network, &workers, &mut client);
+    heal(&network, &mut workers);
+    while !(0..3).all(|n| client.said.contains(&format!("{} is back", name(n)))) {
+        client.hear(&["is back"]);
+    }
     assert!(client.is_running());
     drop(client);
 

@@ -5,6 +5,8 @@
 #[path = "../gpupool/command.rs"]
 mod command;
 mod daemon;
+mod gpu;
 mod hosts;
 mod process;
+mod rows;
 mod strangers;

@@ -96,12 +96,3 @@ pub fn traced(mut command: Command) -> Command {
     command.env("RUST_LOG", "gpupool_runtime=trace");
     command
 }
-
-#[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < FOREVER, "it never happened");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}

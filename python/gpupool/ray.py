@@ -1,0 +1,245 @@
+"""A pool on a Ray cluster's devices.
+
+Ray finds the nodes, reserves their GPUs or CPUs, and starts and restarts a worker on each as an
+actor. Jobs and their data then go straight to those workers, as they do to `gpupool serve`.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+try:
+    import ray
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("gpupool.ray needs Ray: pip install 'gpupool[ray]'") from error
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from . import _native
+from ._native import DeviceError
+from ._pool import Pool
+
+__all__ = ["ClusterPool", "pool"]
+
+# How often the list of nodes is read, in seconds.
+_POLL = 0.5
+# How long `pool` waits for the other workers once the first is up. Later ones still join.
+_STRAGGLERS = 10.0
+
+
+class ClusterPool(Pool):
+    """A `Pool` that follows a Ray cluster. `close`, or the end of a `with`, frees what it holds."""
+
+    _release: Callable[[], object]
+
+    def close(self) -> None:
+        """Stops the workers, and gives their GPUs and CPUs back to Ray."""
+        self._release()
+
+    def __enter__(self) -> ClusterPool:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
+        # The copy uses the same workers, and owns none.
+        return partial(Pool, self._entries, key=self._key, quiet=True), ()
+
+
+def pool(
+    use: Literal["auto", "gpu", "cpu"] = "auto",
+    *,
+    per_node: int | None = None,
+    port: int = 0,
+    timeout: float = 120.0,
+    quiet: bool = False,
+) -> ClusterPool:
+    """A pool of the cluster that `ray.init` connected to, which is called if it has not been.
+
+    `use` says what to reserve: "auto" means GPUs if the cluster has any now, and otherwise CPUs.
+    `per_node` is the most GPUs or CPUs to take on a node; by default all. A node's workers listen
+    on `port` and the ports after it; by default on any free ones. It is a `DeviceError` if no
+    worker is up after `timeout` seconds.
+
+    Nodes that Ray adds later join the pool and its running jobs. The pool has a key of its own,
+    which is never written to a file.
+    """
+    if use not in ("auto", "gpu", "cpu"):
+        raise ValueError(f'use must be "auto", "gpu" or "cpu", not {use!r}')
+    if per_node is not None and per_node < 1:
+        raise ValueError(f"per_node must be at least 1, not {per_node}")
+    if not 0 <= port < 2**16:
+        raise ValueError(f"port must be from 0 to 65535, not {port}")
+    if not ray.is_initialized():
+        ray.init()
+    on_gpus = use == "gpu" or (use == "auto" and ray.cluster_resources().get("GPU", 0) >= 1)
+    launcher = _Launcher("GPU" if on_gpus else "CPU", per_node, port, quiet)
+    try:
+        made = launcher.first_pool(timeout)
+    except BaseException:
+        launcher.stop()
+        raise
+    made._release = weakref.finalize(made, launcher.stop)
+    launcher.thread.start()
+    return made
+
+
+class _Actor:
+    """A worker on the devices that Ray gave this process."""
+
+    def start(self, devices: str, key: bytes, port: int, memory_bytes: int | None) -> str:
+        host = ray.util.get_node_ip_address()
+        self.worker = _native.Worker(devices, key, host, port, memory_bytes)
+        return f"tcp://{self.worker.address}"
+
+    def wait(self) -> None:
+        try:
+            self.worker.wait()
+        except DeviceError as error:
+            print(f"gpupool: restarting after {error}", file=sys.stderr, flush=True)
+        # CUDA needs a new process, which Ray starts when this one ends.
+        os._exit(1)
+
+
+@dataclass
+class _Post:
+    """One actor, through all its restarts."""
+
+    actor: Any
+    start: Callable[[], Any]
+    node: str
+    call: Any
+    """The call that is pending: `start`, or once that has given an `entry`, `wait`."""
+    entry: str | None = None
+
+
+class _Launcher:
+    """Keeps an actor on each GPU or node that Ray has, and the pool in step with them."""
+
+    def __init__(self, resource: str, per_node: int | None, port: int, quiet: bool) -> None:
+        self.resource, self.per_node, self.port, self.quiet = resource, per_node, port, quiet
+        self.key = _native.new_key()
+        self.posts: list[_Post] = []
+        self.nodes_seen: set[str] = set()
+        self.dead_entries: set[str] = set()
+        self.problem = f"Ray has no node whose {resource}s are free; per_node asks for fewer"
+        # Weak, so that a pool that is dropped without `close` still frees its workers.
+        self.pool: Callable[[], ClusterPool | None] = lambda: None
+        self.first: ClusterPool | None = None
+        self.stopped = threading.Event()
+        self.thread = threading.Thread(target=self.follow, name="gpupool-ray", daemon=True)
+        self.process = os.getpid()
+
+    def first_pool(self, timeout: float) -> ClusterPool:
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            self.step()
+            if self.first is not None:
+                deadline = min(deadline, time.monotonic() + _STRAGGLERS)
+            if self.nodes_seen and all(post.entry for post in self.posts):
+                break
+        made, self.first = self.first, None
+        if made is None:
+            raise DeviceError(f"no worker started: {self.problem}")
+        if waiting := sum(post.entry is None for post in self.posts):
+            self.notice(f"Ray has yet to start {waiting} of the workers, which will join later")
+        return made
+
+    def follow(self) -> None:
+        try:
+            while not self.stopped.is_set() and ray.is_initialized():
+                self.step()
+        except Exception as error:
+            if not self.stopped.is_set() and ray.is_initialized():
+                self.notice(f"the pool no longer follows the cluster: {error}")
+
+    def step(self) -> None:
+        for node in ray.nodes():
+            count = int(node["Resources"].get(self.resource, 0))
+            if node["Alive"] and count and node["NodeID"] not in self.nodes_seen:
+                self.nodes_seen.add(node["NodeID"])
+                self.staff(node, min(count, self.per_node or count))
+        if not self.posts:
+            self.stopped.wait(_POLL)
+            return
+        calls = [post.call for post in self.posts]
+        ray.wait(calls, timeout=_POLL)
+        answered = set(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
+        for post in [post for post in self.posts if post.call in answered]:
+            if post.entry is None:
+                self.on_started(post)
+            else:
+                self.dead_entries.add(post.entry)
+                post.entry, post.call = None, post.start()
+        # A job waits for a worker that is away, but fails at once in a pool that has none.
+        if (pool := self.pool()) and any(post.entry for post in self.posts):
+            while self.dead_entries:
+                pool.remove_worker(self.dead_entries.pop())
+
+    def staff(self, node: dict[str, Any], count: int) -> None:
+        """An actor for each GPU, so that one which is busy or broken holds up no other."""
+        on_gpus = self.resource == "GPU"
+        actors, devices = (count, "cuda:all") if on_gpus else (1, f"cpu@{count}")
+        memory_bytes = int(node["Resources"].get("memory", 0)) // (2 * actors) or None
+        for index in range(actors):
+            options = ray.remote(_Actor).options(
+                num_gpus=1 if on_gpus else 0,
+                num_cpus=0 if on_gpus else count,
+                max_restarts=-1,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
+            )
+            actor: Any = options.remote()
+            # With retries, the call waits for an actor that is restarting.
+            method = actor.start.options(max_task_retries=3)
+            port = self.port and self.port + index
+            start = partial(method.remote, devices, self.key, port, memory_bytes)
+            self.posts.append(_Post(actor, start, node["NodeManagerAddress"], start()))
+
+    def on_started(self, post: _Post) -> None:
+        try:
+            entry = ray.get(post.call)
+            self.admit(entry)
+        except (RayError, DeviceError) as error:
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            self.problem = f"{post.node}: {str(cause).strip().splitlines()[0]}"
+            self.notice(f"leaving out a worker on {self.problem}")
+            self.posts.remove(post)
+            ray.kill(post.actor)
+        else:
+            post.entry, post.call = entry, post.actor.wait.remote()
+
+    def admit(self, entry: str) -> None:
+        if entry in self.dead_entries:
+            # It is back at its old address, where the pool finds it by itself.
+            self.dead_entries.discard(entry)
+        elif pool := self.pool():
+            pool.add_workers(entry)
+        elif not self.stopped.is_set():
+            self.first = ClusterPool(entry, key=self.key, quiet=self.quiet)
+            self.pool = weakref.ref(self.first)
+
+    def stop(self) -> None:
+        # A forked child has a copy of the pool, but the workers are its parent's.
+        if os.getpid() != self.process:
+            return
+        self.stopped.set()
+        if self.thread.is_alive() and self.thread is not threading.current_thread():
+            self.thread.join()
+        while self.posts and ray.is_initialized():
+            ray.kill(self.posts.pop().actor)
+        if pool := self.pool():
+            for entry in list(pool._entries):
+                pool.remove_worker(entry)
+
+    def notice(self, text: str) -> None:
+        if not self.quiet:
+            print(f"gpupool: {text}", file=sys.stderr)
