@@ -6,6 +6,7 @@ actor. Jobs and their data then go straight to those workers, as they do to `gpu
 
 from __future__ import annotations
 
+import asyncio
 import os
 import sys
 import threading
@@ -20,7 +21,7 @@ try:
     import ray
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("gpupool.ray needs Ray: pip install 'gpupool[ray]'") from error
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import _native
@@ -96,14 +97,23 @@ def pool(
 class _Actor:
     """A worker on the devices that Ray gave this process."""
 
-    def start(self, devices: str, key: bytes, port: int, memory_bytes: int | None) -> str:
-        host = ray.util.get_node_ip_address()
-        self.worker = _native.Worker(devices, key, host, port, memory_bytes)
+    worker: _native.Worker | None = None
+
+    async def start(self, devices: str, key: bytes, port: int, memory_bytes: int | None) -> str:
+        """Returns its entry. It is asked again after a restart, or a gap in Ray's own network."""
+        if self.worker is None:
+            host = ray.util.get_node_ip_address()
+            self.worker = _native.Worker(devices, key, host, port, memory_bytes)
+            threading.Thread(target=self._watch, args=[self.worker], daemon=True).start()
         return f"tcp://{self.worker.address}"
 
-    def wait(self) -> None:
+    async def wait(self) -> None:
+        """Never returns, so that its failure says when the actor is gone."""
+        await asyncio.Event().wait()
+
+    def _watch(self, worker: _native.Worker) -> None:
         try:
-            self.worker.wait()
+            worker.wait()
         except DeviceError as error:
             print(f"gpupool: restarting after {error}", file=sys.stderr, flush=True)
         # CUDA needs a new process, which Ray starts when this one ends.
@@ -198,16 +208,18 @@ class _Launcher:
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
             )
             actor: Any = options.remote()
-            # With retries, the call waits for an actor that is restarting.
-            method = actor.start.options(max_task_retries=3)
             port = self.port and self.port + index
-            start = partial(method.remote, devices, self.key, port, memory_bytes)
+            start = partial(actor.start.remote, devices, self.key, port, memory_bytes)
             self.posts.append(_Post(actor, start, node["NodeManagerAddress"], start()))
 
     def on_started(self, post: _Post) -> None:
         try:
             entry = ray.get(post.call)
             self.admit(entry)
+        except ActorUnavailableError:
+            # It is restarting, or Ray has yet to learn that its node is gone.
+            self.stopped.wait(_POLL)
+            post.call = post.start()
         except (RayError, DeviceError) as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
             self.problem = f"{post.node}: {str(cause).strip().splitlines()[0]}"
@@ -220,7 +232,7 @@ class _Launcher:
     def admit(self, entry: str) -> None:
         if entry in self.dead_entries:
             # It is back at its old address, where the pool finds it by itself.
-            self.dead_entries.discard(entry)
+            self.dead_entries.remove(entry)
         elif pool := self.pool():
             pool.add_workers(entry)
         elif not self.stopped.is_set():

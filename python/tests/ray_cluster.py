@@ -66,11 +66,14 @@ def finishes_a_search_while_a_node_is_removed(cluster: Cluster, pool: gpupool.Po
 
 
 def new_and_restarted_workers_join_a_running_job(cluster: Cluster, pool: gpupool.Pool) -> None:
+    # Ray adds nodes only on the main thread, which is in the search.
+    signal.signal(signal.SIGUSR1, lambda *_: cluster.add_node(num_cpus=1, **sealed.NODE))
+
     def meddle() -> list[str]:
         try:
             known = hosts(pool)
             eventually(Path("joining").exists)
-            cluster.add_node(num_cpus=1, **sealed.NODE)
+            os.kill(os.getpid(), signal.SIGUSR1)
             added = wait_for_work(pool, known)
             process_at(added).kill()
             return [added, wait_for_work(pool, known | {added})]

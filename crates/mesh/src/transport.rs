@@ -1,5 +1,6 @@
 //! HTTP/2 connections, tuned alike at both ends, and the threads that drive them.
 
+use std::io;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -149,7 +150,9 @@ pub async fn serve(
 /// A failed call, as its user should hear of it.
 pub fn failure(status: tonic::Status) -> Error {
     let causes = std::iter::successors(std::error::Error::source(&status), |cause| cause.source());
+    let is_end = |cause: &io::Error| cause.kind() == io::ErrorKind::UnexpectedEof;
     match causes.last() {
+        Some(cause) if cause.downcast_ref().is_some_and(is_end) => Error::device("it hung up"),
         Some(cause) => Error::device(format!("the connection is lost ({cause})")),
         None => Error::device(status.message()),
     }
