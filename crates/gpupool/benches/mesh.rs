@@ -265,42 +265,43 @@ fn encode() -> Result<()> {
     Ok(())
 }
 
-/// Keys per second over a whole job of about `seconds`, on warm devices.
-fn search_rate(pool: &Pool, problem: &Qubo, seconds: f64) -> Result<f64> {
-    let warm_up = Options { time_limit: Some(Duration::from_millis(500)), ..Options::unsaved() };
-    let keys = loop {
-        let run = pool.search(problem, &Search::default(), &warm_up)?.run;
-        if run.devices.iter().all(|device| device.units > 0) {
-            let rates = run.devices.iter().map(|device| device.units as f64 / device.busy_seconds);
-            break rates.sum::<f64>() * seconds;
-        }
-    };
-    let search = Search { range: Some(0..keys as u128), ..Search::default() };
-    let started = Instant::now();
+/// The keys that `pool` searches in about `seconds`, once all its devices are warm.
+fn keys_for(pool: &Pool, problem: &Qubo, seconds: f64) -> Result<u128> {
+    let briefly = Options { time_limit: Some(Duration::from_millis(500)), ..Options::unsaved() };
+    let trial = || pool.search(problem, &Search::default(), &briefly).map(|outcome| outcome.run);
+    while trial()?.devices.iter().any(|device| device.units == 0) {}
+    let devices = trial()?.devices;
+    let rates = devices.iter().map(|device| device.units as f64 / device.busy_seconds);
+    Ok((rates.sum::<f64>() * seconds) as u128)
+}
+
+/// Keys per second over a whole job, with checkpoints.
+fn search_rate(pool: &Pool, problem: &Qubo, keys: u128) -> Result<f64> {
+    let (search, started) = (Search { range: Some(0..keys), ..Search::default() }, Instant::now());
     pool.search(problem, &search, &Options::default())?;
-    Ok(keys / started.elapsed().as_secs_f64())
+    Ok(keys as f64 / started.elapsed().as_secs_f64())
 }
 
 fn delay(problem: &Qubo) -> Result<()> {
     let device = if runtime::cuda::cards().is_ok() { "cuda:0" } else { "cpu@1" };
-    let local = search_rate(&Pool::with_observer(device, Observer::quiet())?, problem, 5.0)?;
-    let served = Served::start(device)?;
+    let (here, served) = (Pool::with_observer(device, Observer::quiet())?, Served::start(device)?);
+    let near = served.pool(served.address)?;
     let far = served.pool(delayed(served.address, Duration::from_millis(20)))?;
-    let far = search_rate(&far, problem, 5.0)?;
-    let share = 100.0 * far / local;
-    println!(
-        "search on {device}: {local:.4e}/s here, {far:.4e}/s 20 ms away: {share:.1}% (target 95%)"
-    );
+    let keys = keys_for(&here, problem, 5.0)?;
+    let rate = |pool| keys_for(pool, problem, 0.0).and_then(|_| search_rate(pool, problem, keys));
+    let (here, near, far) = (search_rate(&here, problem, keys)?, rate(&near)?, rate(&far)?);
+    println!("{device}: {here:.4e}/s here, {near:.4e}/s on a worker, {far:.4e}/s 20 ms away");
+    println!("that is {:.1}% of the quicker (target 95%)", 100.0 * far / here.max(near));
     Ok(())
 }
 
 fn slices(problem: &Qubo) -> Result<()> {
     let slices = ["cuda:0@64", "cuda:0@32", "cuda:0@16"];
-    let solo =
-        |slice: &&str| search_rate(&Pool::with_observer(slice, Observer::quiet())?, problem, 1.5);
+    let rate = |pool: Pool| search_rate(&pool, problem, keys_for(&pool, problem, 4.0)?);
+    let solo = |slice: &&str| rate(Pool::with_observer(slice, Observer::quiet())?);
     let alone = slices.iter().map(solo).sum::<Result<f64>>()?;
     let served = Served::start(&slices.join(","))?;
-    let together = search_rate(&served.pool(served.address)?, problem, 5.0)?;
+    let together = rate(served.pool(served.address)?)?;
     let share = 100.0 * together / alone;
     println!(
         "slices: {alone:.4e}/s alone, {together:.4e}/s on one worker: {share:.1}% (target 95%)"
