@@ -120,6 +120,8 @@ def main() -> None:
     if not any(device.kind == "cuda" for device in gpupool.Pool("auto", quiet=True).devices):
         with pytest.raises(gpupool.DeviceError, match=r"no worker started: .*cuda:all"):
             gpupool.ray.pool()
+    ray.shutdown()
+    cluster.shutdown()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 //! HTTP/2 connections, tuned alike at both ends, and the threads that drive them.
 
-use std::io;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -149,11 +148,8 @@ pub async fn serve(
 
 /// A failed call, as its user should hear of it.
 pub fn failure(status: tonic::Status) -> Error {
-    let causes = std::iter::successors(std::error::Error::source(&status), |cause| cause.source());
-    let is_end = |cause: &io::Error| cause.kind() == io::ErrorKind::UnexpectedEof;
-    match causes.last() {
-        Some(cause) if cause.downcast_ref().is_some_and(is_end) => Error::device("it hung up"),
-        Some(cause) => Error::device(format!("the connection is lost ({cause})")),
-        None => Error::device(status.message()),
-    }
+    tracing::debug!("a call failed: {status:?}");
+    // Only the peer's own words have no source. The rest is the jargon of HTTP/2 and TLS.
+    let is_spoken = std::error::Error::source(&status).is_none();
+    Error::device(if is_spoken { status.message() } else { "the connection is lost" })
 }

@@ -33,7 +33,8 @@ fn a_worker_that_dies_loses_its_chunks_to_others() {
         job.join().unwrap().unwrap()
     });
     assert_eq!(run.devices[0].units, 256);
-    assert!(notices.lock().contains("carrying on without tcp://127.0.0.1:"));
+    let notices = notices.lock();
+    assert!(notices.contains("/cpu: the connection is lost\n"), "{notices}");
 }
 
 #[test]
@@ -79,7 +80,8 @@ fn a_link_that_falls_silent_is_given_up_and_made_again() {
         relay.silent.store(false, SeqCst);
         job.join().unwrap().unwrap();
     });
-    assert!(notices.lock().contains("is back"));
+    let notices = notices.lock();
+    assert!(notices.contains("the connection is lost") && notices.contains("is back"), "{notices}");
 }
 
 #[test]
