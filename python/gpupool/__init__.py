@@ -11,6 +11,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from ._kernel import Kernel
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
 from ._pool import Device, Pool
@@ -22,6 +23,7 @@ __all__ = [
     "Best",
     "Device",
     "DeviceError",
+    "Kernel",
     "Labs",
     "Loader",
     "MaxCut",

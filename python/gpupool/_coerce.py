@@ -1,42 +1,69 @@
 """Turns data that cannot be read in place into an array that can."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import numpy as np
 
+Problem = tuple[int, str] | None
 
-def to_array(data: Any) -> Any:
-    """Missing values become NaN, so that the kernels find the first bad row of any kind."""
+
+def to_array(data: Any) -> tuple[Any, Problem]:
+    """Unreadable values become NaN, so that kernels find the first bad row of any kind.
+
+    The first unreadable row is returned too, with its cause.
+    """
     if hasattr(data, "resolve_neg"):
-        return data.resolve_neg().resolve_conj()
+        return data.resolve_neg().resolve_conj(), None
     if isinstance(data, np.ma.MaskedArray):
-        return np.ma.filled(data.astype(np.result_type(data.dtype, np.float64)), np.nan)
+        return np.ma.filled(data.astype(np.result_type(data.dtype, np.float64)), np.nan), None
     try:
         array = np.asarray(data)
     except ValueError:
-        array = np.fromiter(data, dtype=object)
-    if array.dtype == object and array.ndim == 1 and any(isinstance(row, Sized) for row in array):
-        array = _stack(array)
-    if array.dtype.kind in "biufc" and array.dtype.char not in "gG":
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
-    if array.dtype.kind in "fcO" and (array.ndim or array.dtype != object):
-        for dtype in (np.complex128,) if array.dtype.kind == "c" else (np.float64, np.complex128):
-            try:
-                return array.astype(dtype)
-            except (TypeError, ValueError):
-                continue
-    for index, row in enumerate(data if array.ndim == 2 else ()):
-        if np.asarray(row).dtype.kind not in "biufc":
-            raise ValueError(f"row {index}: it has a value that is not a number")
-    raise ValueError(f"the data is not rows of numbers, but {type(data).__name__} of {array.dtype}")
+        return _row_by_row(list(data))
+    if array.dtype.char in "gG":
+        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64), None
+    if array.dtype.kind in "biufc":
+        return array.astype(array.dtype.newbyteorder("="), copy=False), None
+    if array.ndim not in (1, 2) or array.dtype.kind not in "OUS" or not array.size:
+        raise ValueError(f"the data is not rows of numbers, but a {type(data).__name__}")
+    # One text among numbers has made them all texts, so look at what was given.
+    return _row_by_row(list(data if isinstance(data, list | tuple) else array))
 
 
-def _stack(rows: Any) -> Any:
-    width = len(rows[0]) if isinstance(rows[0], Sized) else None
+def _is_row(row: Any) -> bool:
+    return isinstance(row, Sized) and not isinstance(row, str | bytes)
+
+
+def _row_by_row(rows: list[Any]) -> tuple[Any, Problem]:
+    width = next((len(row) for row in rows if _is_row(row)), None)
+    if width is None:
+        return _real_if_possible(np.array(_numbers(rows))), None
+    array, problem = np.full((len(rows), width), np.nan, complex), None
     for index, row in enumerate(rows):
-        if not isinstance(row, Sized):
-            raise ValueError(f"row {index}: it is {row!r}, and not a list of values")
-        if len(row) != width:
-            raise ValueError(f"row {index}: it has {len(row)} values, and row 0 has {width}")
-    return np.asarray(list(rows))
+        if not _is_row(row):
+            problem = problem or (index, f"it is {row!r:.40}, and not a list of values")
+        elif len(row) != width:
+            problem = problem or (index, f"it has {len(row)} values, and row 0 has {width}")
+        else:
+            numeric = isinstance(row, np.ndarray) and row.dtype.kind in "biufc" and row.ndim == 1
+            array[index] = row if numeric else _numbers(row)
+            if not numeric and any(isinstance(value, Sized) for value in row):
+                problem = problem or (index, "it has a value that is not a number")
+    return _real_if_possible(array), problem
+
+
+def _numbers(values: Iterable[Any]) -> list[complex]:
+    def number(value: Any) -> complex:
+        try:
+            return np.nan if isinstance(value, Sized) else complex(value)
+        except OverflowError:
+            return np.inf
+        except TypeError:
+            return np.nan
+
+    return [number(value) for value in values]
+
+
+def _real_if_possible(array: Any) -> Any:
+    return array if array.imag.any() else array.real.copy()

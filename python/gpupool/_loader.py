@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -37,7 +38,8 @@ class Loader:
             if len(labels) != self._opened.rows:
                 raise ValueError(f"there are {len(labels)} labels for {self._opened.rows} rows")
             self._labels = labels
-        if self._labels is not None and not hasattr(self._labels, "__dlpack__"):
+        is_tensor = hasattr(self._labels, "__dlpack__") and hasattr(self._labels, "shape")
+        if self._labels is not None and not is_tensor:
             import numpy as np
 
             self._labels = np.asarray(self._labels)
@@ -51,7 +53,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's order. Otherwise passes count up from 0."""
-        self._epoch, self._epoch_is_chosen = epoch, True
+        self._epoch, self._epoch_is_chosen = operator.index(epoch), True
 
     def __iter__(self) -> Iterator[Any]:
         """Yields each batch's states, or `(states, labels)` if there are labels."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import _native, _search
+from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
 
 if TYPE_CHECKING:
@@ -100,16 +102,21 @@ class Pool(_native.Pool):
 
     def search(
         self,
-        problem: _search.Problem,
+        problem: _search.Problem | Kernel,
         range: range | None = None,
         *,
+        data: Any = None,
+        minimize: bool | None = None,
+        maximize: bool | None = None,
         top: int = 1,
         stop_at: float | Decimal | None = None,
         time_limit: float | None = None,
         checkpoint: str | os.PathLike[str] | bool = True,
         fresh: bool = False,
     ) -> _search.SearchResult:
-        """Evaluates every key of a `Qubo`, `MaxCut` or `Labs`, and returns the `top` best.
+        """Evaluates every key of a `Qubo`, `MaxCut`, `Labs` or `Kernel`, and returns the best.
+
+        A kernel needs a `range`, and `minimize` or `maximize`. Its `data` is bytes or an array.
 
         `range` limits the keys. `stop_at` ends the search at the lowest key with so good a score.
         After `time_limit` seconds the result is the best so far, and `run.complete` is false.
@@ -117,6 +124,10 @@ class Pool(_native.Pool):
         A long search saves its progress, and the same call resumes it, also after Ctrl-C or a
         crash. `checkpoint` names a file for that, or is False for none. `fresh` starts again.
         """
+        if isinstance(problem, Kernel):
+            problem = _search.OwnScore(bind(problem, data), minimize, maximize)
+        elif (data is not None) or (minimize, maximize) != (None, None):
+            raise ValueError("data, minimize and maximize are for a Kernel")
         if range is not None and (range.step != 1 or not 0 <= range.start <= range.stop <= 2**64):
             raise ValueError(f"{range} is not a range of keys from 0 to 2**64, in steps of 1")
         if not 0 <= top < 2**32:
@@ -131,6 +142,41 @@ class Pool(_native.Pool):
             fresh=fresh,
         )
         return _search.result_from_json(problem, json.loads(outcome))
+
+    def map(
+        self,
+        kernel: Kernel,
+        rows: Any,
+        *,
+        output: Any,
+        data: Any = None,
+        device: object = None,
+        gather: bool = True,
+        out: Any = None,
+        columns: Sequence[str | int] | None = None,
+        label: str | int | None = None,
+        header: bool | None = None,
+    ) -> _native.Array:
+        """Calls the kernel's `map` for each of `rows`, and returns a row of `output` for each.
+
+        `output` is the type and the count of a row's elements, such as `("float32", 4)`. `data` is
+        bytes or an array, copied once to each device. A flat array has one element to a row. The
+        rows and the other arguments are as for `encode`.
+        """
+        if type(rows).__module__ == "numpy" and rows.dtype.kind in "biu":
+            # Only floats are read through strides without changing their type.
+            rows = rows.astype(rows.dtype.newbyteorder("="), order="C", copy=False)
+        return self._map(
+            bind(kernel, data),
+            rows,
+            row_type(output),
+            device=device,
+            gather=gather,
+            out=out,
+            columns=columns,
+            label=label,
+            header=header,
+        )
 
     def loader(
         self,
@@ -165,7 +211,7 @@ class Pool(_native.Pool):
             "qubits": qubits,
             "encoding": encoding,
             "batch_size": batch_size,
-            "seed": seed % 2**64 if shuffle else None,
+            "seed": operator.index(seed) % 2**64 if shuffle else None,
             "drop_last": drop_last,
             "prefetch": prefetch,
             "precision": precision,

@@ -80,6 +80,18 @@ class MaxCut(Problem):
         self._native = _native.Problem.maxcut(len(self._labels), numbered)
 
 
+class OwnScore(Problem):
+    """A kernel, and which of its scores are the good ones."""
+
+    def __init__(
+        self, kernel: _native.Kernel, minimize: bool | None, maximize: bool | None
+    ) -> None:
+        if minimize == maximize:
+            raise ValueError("say which scores win, with minimize=True or maximize=True")
+        self._maximize = not minimize if maximize is None else maximize
+        self._native = kernel.problem(self._maximize)
+
+
 def _entries(matrix: Any) -> list[Term]:
     import numpy as np
 
@@ -124,7 +136,7 @@ def _plain(number: Any) -> Any:
 def target(problem: Problem, score: Any) -> str:
     """A float stands for every score that rounds to it, so a result's own score reaches it."""
     score = _plain(score)
-    if not isinstance(score, float) or not math.isfinite(score):
+    if isinstance(problem, OwnScore) or not isinstance(score, float) or not math.isfinite(score):
         return str(score)
     worse = math.nextafter(score, -math.inf if problem._maximize else math.inf)
     with decimal.localcontext(decimal.Context(prec=1000)):

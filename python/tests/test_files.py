@@ -85,6 +85,9 @@ def test_the_first_bad_row_of_a_parquet_file_is_named(pool, row, message):
         (",0,1,2\n0,1.5,-2,3\n1,0.25,0,1000\n2,7,8,-9.5\n", {}),
         ("0,1,2\n1.5,-2,3\n0.25,0,1000\n7,8,-9.5\n", {"header": True}),
         ('a,b,Kind,c\n1.5,-2,"x, y",3\n0.25,0,big cat,1000\n7,8,z,-9.5\n', {"label": "kind"}),
+        ("y,a,b,c\nred,1.5,-2,3\n#00ff00,0.25,0,1000\nx;z,7,8,-9.5\n,,,\n", {"label": "y"}),
+        ("# a,b,c,y\n1.5,-2,3,0\n0.25,0,1000,1\n7,8,-9.5,0\n", {"label": "y"}),
+        ('"a" "b" "c"\n"1" 1.5 -2 3\n"2" 0.25 0 1000\n"3" 7 8 -9.5\n', {}),
         ("x,1.5,-2,3\ny,0.25,0,1000\nz,7,8,-9.5\n", {"label": 0}),
     ],
 )
@@ -103,6 +106,9 @@ def test_csv_as_people_save_it(cpu, text, options, encoding):
         ("1,2\n,4\n5,6\n", 'row 1: line 2: column "0": the cell is empty'),
         ("NA,2\n3,4\n", 'row 0: line 1: column "0": "NA" is not a number'),
         ("1,2\n#N/A,4\n", 'row 1: line 2: column "0": "#N/A" is not a number'),
+        ("1,2\n,\n3,4\n", "row 1: line 2: all its cells are empty"),
+        ("1,2\n3,4,5\n6,7,8\n", "row 0: line 1: it has 2 values"),
+        ("1,2,3\n0.5,1,2\n", "--header"),
         ("1,2\n3,4\n5", "row 2: line 3: it has 1 values"),
         ("1;2\n1,234;4\n", "could be a fraction or thousands"),
         ("0,1\n0.6,0.8\n", "--header"),
@@ -113,6 +119,18 @@ def test_a_bad_csv_file_says_where_and_why(cpu, text, message):
     Path("in.csv").write_text(text)
     with pytest.raises(ValueError, match=f"^in.csv: .*{message}"):
         cpu.encode("in.csv", 2)
+
+
+def test_a_first_row_of_missing_values_is_no_header(cpu):
+    Path("in.csv").write_text(",,cat\n1,2,dog\n3,4,cat\n")
+    with pytest.raises(ValueError, match="row 0: line 1"):
+        cpu.encode("in.csv", 2, label=2)
+
+
+def test_a_pandas_index_is_no_feature(cpu):
+    table = pa.table({"x": lists(X), "sample": [100, 200, 300]})
+    table = table.replace_schema_metadata({"pandas": '{"index_columns": ["sample"]}'})
+    assert_same_bits(cpu.encode(write_arrow(table, "parquet"), 2), cpu.encode(X, 2))
 
 
 def test_cut_off_files_are_refused(cpu):

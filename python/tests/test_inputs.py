@@ -101,6 +101,10 @@ def test_the_first_bad_row_is_named(pool, encoding, value, cause):
         (np.eye(3, 40000) * [[1], [1], [0]], 16, "amplitude", "row 2: all its values are zero"),
         ([[1e308, 1e308]], 1, "amplitude", "row 0: its norm is not between"),
         ([[1, 2], [None, 1]], 1, "amplitude", "row 1: value 0 is NaN or missing"),
+        ([[1, 2], [np.nan, 2], [1]], 2, "angle", "row 1: value 0 is NaN"),
+        ([[0, 0], [1, "x"]], 1, "amplitude", "row 0: all its values are zero"),
+        ([1, 10**400], 2, "basis", "row 1: value 0 is infinite"),
+        (np.float16([2049]), 12, "basis", "row 0: the index 2048 is a float16"),
         ([[1, 2], None], 1, "amplitude", "row 1: it is None"),
         ([[1, 2], [3, "4"]], 1, "amplitude", "row 1: it has a value that is not a number"),
         (

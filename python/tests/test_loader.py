@@ -49,7 +49,7 @@ def test_a_seed_decides_each_epochs_order(pool, source):
     assert_same_bits(states, pool.encode(X[first], 4, "angle"))
     assert sorted(first) == sorted(second) == list(NUMBERS) and list(first) != list(second)
     again = shuffled(1)
-    again.set_epoch(1)
+    again.set_epoch(np.int64(1))
     assert list(epoch(again)[1]) == list(second)
     assert list(epoch(shuffled(2))[1]) != list(first)
 

@@ -28,8 +28,13 @@ fn rate(devices: &str, problem: &Qubo, seconds: f64) -> Result<f64> {
 
 /// Keys per second of one runner that is handed `keys` at once, with no scheduler or checkpoint.
 fn bare_rate(problem: &Qubo, keys: u128) -> Result<f64> {
-    let device = Pool::new("cuda:0")?.runtime().devices().remove(0);
-    let mut plan = SearchPlan::new(problem, &Search { range: Some(0..keys), ..Search::default() })?;
+    let pool = Pool::new("cuda:0")?;
+    let device = pool.runtime().devices().remove(0);
+    let mut plan = SearchPlan::new(
+        pool.runtime(),
+        problem,
+        &Search { range: Some(0..keys), ..Search::default() },
+    )?;
     let mut runner = plan.job().prepare(device.processor().expect("it is local"))?;
     let chunk = plan.chunk(0..keys, device.info())?;
     let started = Instant::now();

@@ -1,13 +1,21 @@
 //! The pool's methods for quantum state encoding.
 
-use std::path::Path;
-
-use gpupool_workloads::encode::{self, FileJob};
+use serde::Serialize;
 
 use crate::{
-    Array, Batching, Columns, Destination, Encode, Encoded, Loader, Options, Outcome, Place, Pool,
-    Result, Shard, Table,
+    Array, Batching, Destination, Encode, Files, Loader, Options, Outcome, Place, Pool, Result,
+    Shard, Table,
 };
+
+/// What [`Pool::encode_file`] wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Encoded {
+    /// The number of states.
+    pub rows: u64,
+    /// The qubits of each.
+    pub qubits: u32,
+}
 
 impl Pool {
     /// One state for each row of `input`, as one array at `place`.
@@ -42,7 +50,7 @@ impl Pool {
         destination: Destination,
         options: &Options,
     ) -> Result<Vec<Shard>> {
-        encode::to_memory(self.runtime(), &mut input.into(), request, destination, options)
+        request.to_memory(self.runtime(), &mut input.into(), destination, options)
     }
 
     /// The same, into an array that has the states' shape and type.
@@ -57,23 +65,20 @@ impl Pool {
         options: &Options,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { encode::into_array(self.runtime(), &mut input.into(), request, out, options) }
+        unsafe { request.to_array(self.runtime(), &mut input.into(), out, options) }
     }
 
     /// Encodes a file of any size into a `.npy` file, which appears only when whole. It resumes.
     pub fn encode_file(
         &self,
-        input: &Path,
-        columns: &Columns,
+        files: Files,
         request: &Encode,
-        output: &Path,
         options: &Options,
     ) -> Result<Outcome<Encoded>> {
-        let job =
-            FileJob::new(self.runtime(), (input, columns), request, output, &options.checkpoint)?;
-        let (result, run, receipt) = job.run(options)?;
+        let (rows, run, receipt) =
+            request.file_job(self.runtime(), files, &options.checkpoint)?.run(options)?;
         receipt.delivered();
-        Ok(Outcome { result, run })
+        Ok(Outcome { result: Encoded { rows, qubits: request.qubits }, run })
     }
 
     /// Encodes `input` in batches, ahead of their use.

@@ -17,10 +17,12 @@
 pub mod cli;
 mod diagnostics;
 mod encode;
+mod map;
 mod pool;
 mod workers;
 
 pub use diagnostics::{BenchRow, SelftestRow};
+pub use encode::Encoded;
 pub use gpupool_kernels::real::Complex;
 pub use gpupool_mesh::{Key, Settings as WorkerSettings, Worker};
 pub use gpupool_runtime as runtime;
@@ -31,13 +33,19 @@ pub use gpupool_runtime::{
 };
 pub use gpupool_workloads::Element;
 pub use gpupool_workloads::encode::{
-    Batch, Batches, Batching, Destination, Encode, Encoded, Encoding, Entanglement, Loader,
-    Precision, Rotation, Shard,
+    Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
 };
+#[doc(hidden)]
+pub use gpupool_workloads::kernel::look_in_python_path;
+pub use gpupool_workloads::kernel::{Build, Entry, Kernel};
+pub use gpupool_workloads::map::Map;
 pub use gpupool_workloads::reduce::Reduce;
+pub use gpupool_workloads::rows::{Destination, Files, Shard};
 pub use gpupool_workloads::search::{
-    Best, Found, Labs, MaxCut, Problem, Qubo, QuboFormat, Score, Search, Vartype,
+    Best, Closure, Direction, Found, KernelSearch, Labs, MaxCut, Problem, Qubo, QuboFormat, Score,
+    Search, Value, Vartype,
 };
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
+pub use map::Mapped;
 pub use pool::{Outcome, Pool};
 pub use workers::{KeySource, serve};

@@ -47,7 +47,7 @@ impl Pool {
 
     /// The pool's devices.
     pub fn devices(&self) -> Vec<DeviceInfo> {
-        self.runtime.devices().iter().map(|device| device.info().clone()).collect()
+        self.runtime.infos()
     }
 
     /// The pool underneath, which runs any [`runtime::Plan`].

@@ -76,6 +76,18 @@ impl Element {
         NAMES[self as usize]
     }
 
+    /// The element that NumPy calls `name`, or Rust.
+    pub fn named(name: &str) -> Option<Self> {
+        let digits = name.trim_start_matches(char::is_alphabetic);
+        let short = |full: &str| {
+            name.len() == digits.len() + 1
+                && full[..1] == name[..1]
+                && full.trim_start_matches(char::is_alphabetic) == digits
+        };
+        let mut all = (0..=Self::MAX_VALUE).filter_map(Self::from_integer);
+        all.find(|element| element.name() == name || name.is_ascii() && short(element.name()))
+    }
+
     /// The exact value of the integer at the start of `bytes`.
     pub fn integer(self, bytes: &[u8]) -> Option<i128> {
         match self {

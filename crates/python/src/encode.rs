@@ -71,7 +71,7 @@ pub fn destination(device: Option<&Bound<'_, PyAny>>, gather: bool) -> PyResult<
 
 /// Rows that can be opened without the GIL.
 pub enum Input {
-    Memory(Imported),
+    Memory(Imported, Option<(u64, String)>),
     File(PathBuf, Columns),
 }
 
@@ -85,12 +85,16 @@ impl Input {
                 "columns, label and header are for files: index the array instead",
             ));
         }
-        import::array_like(data).map(Self::Memory)
+        import::array_like(data).map(|(array, problem)| Self::Memory(array, problem))
     }
 
     pub fn open(self, pool: &gpupool::Pool) -> gpupool::Result<Table> {
         match self {
-            Self::Memory(imported) => imported.ready()?.try_into(),
+            Self::Memory(imported, None) => imported.ready()?.try_into(),
+            Self::Memory(imported, Some((row, cause))) => {
+                Ok(Table::try_from(imported.ready()?)?
+                    .with_problem(row, gpupool::Error::input(cause)))
+            }
             Self::File(path, columns) => Table::open(path, &columns, pool.runtime().observer()),
         }
     }

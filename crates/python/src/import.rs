@@ -54,13 +54,19 @@ unsafe impl DlpackStream for Producer {
     }
 }
 
-/// Anything that holds rows of numbers, copied only if it is not an array yet.
-pub fn array_like(data: &Bound<'_, PyAny>) -> PyResult<Imported> {
+/// Anything that holds rows of numbers, copied only if it is not an array yet. The first row that
+/// could not be copied is NaN, and comes with its number and the cause.
+pub fn array_like(data: &Bound<'_, PyAny>) -> PyResult<(Imported, Option<(u64, String)>)> {
     if let Some(imported) = array(data)? {
-        return Ok(imported);
+        return Ok((imported, None));
     }
     let coerced = data.py().import("gpupool._coerce")?.call_method1("to_array", (data,))?;
-    array(&coerced)?.ok_or_else(|| PyValueError::new_err("the data is not an array of numbers"))
+    let (coerced, problem): (Bound<'_, PyAny>, _) = coerced.extract()?;
+    Ok((
+        array(&coerced)?
+            .ok_or_else(|| PyValueError::new_err("the data is not an array of numbers"))?,
+        problem,
+    ))
 }
 
 /// A NumPy array or DLPack tensor, if `data` is one whose memory holds its values as they are.

@@ -5,6 +5,7 @@ mod call;
 mod dtype;
 mod encode;
 mod import;
+mod kernel;
 mod pool;
 mod search;
 mod worker;
@@ -15,7 +16,8 @@ use pyo3::prelude::*;
 
 /// Runs the `gpupool` command, and exits the process.
 #[pyfunction]
-fn main(py: Python<'_>, arguments: Vec<OsString>) {
+fn main(py: Python<'_>, arguments: Vec<OsString>, python_path: Vec<std::path::PathBuf>) {
+    gpupool::look_in_python_path(python_path);
     py.detach(|| gpupool::cli::main(arguments));
 }
 
@@ -26,6 +28,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<array::Array>()?;
     module.add_class::<encode::Batches>()?;
     module.add_class::<encode::Loader>()?;
+    module.add_class::<kernel::Kernel>()?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;
     module.add_class::<worker::Worker>()?;

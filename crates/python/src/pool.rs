@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use gpupool::{Checkpoint, Columns, Observer, Options, Search};
+use gpupool::{Destination, Element, Encode, Map, Precision, Shard};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -11,6 +12,7 @@ use crate::array::Array;
 use crate::call::{self, exception, parse};
 use crate::encode::{self, Input};
 use crate::{import, search, worker};
+use crate::kernel::Kernel;
 
 /// Devices that run jobs together.
 #[pyclass(frozen, subclass, module = "gpupool._native")]
@@ -89,34 +91,51 @@ impl Pool {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, pool) = (data.py(), &self.pool);
         pool.runtime().check_process().map_err(exception)?;
-        let mut request =
-            encode::request(qubits, encoding, precision, reps, entanglement, rotation)?;
+        let request = encode::request(qubits, encoding, precision, reps, entanglement, rotation)?;
         let input = Input::new(data, Columns { header, ..encode::columns(columns, label)? })?;
-        let Some(out) = out else {
-            let destination = encode::destination(device, gather)?;
-            let shards = call::run(py, Options::unsaved(), |options| {
+        deliver(py, device, gather, out, |landing, options| match landing {
+            Landing::New(destination) => {
                 pool.encode_to(input.open(pool)?, &request, destination, options)
-            })?;
-            return Ok(Bound::new(py, Array::from(shards))?.into_any());
-        };
-        if device.is_some() || !gather {
-            return Err(PyValueError::new_err(
-                "out decides where the states go, so leave out device and gather",
-            ));
-        }
-        let unfit = || gpupool::Error::input("it must be a contiguous, writable array").at("out");
-        let target = import::array(&out)?
-            .filter(|target| target.writable)
-            .ok_or_else(|| exception(unfit()))?;
-        call::run(py, Options::unsaved(), |options| {
-            let target = target.ready()?.as_array().ok_or_else(unfit)?;
-            if precision.is_none() && target.element() == gpupool::Element::C128 {
-                request.precision = gpupool::Precision::Double;
             }
-            // SAFETY: it is writable, and a caller who uses it from another thread races with any library.
-            unsafe { pool.encode_into(input.open(pool)?, &request, &target, options) }
-        })?;
-        Ok(out)
+            Landing::Out(out) => {
+                let double = precision.is_none() && out.element() == Element::C128;
+                let request = Encode {
+                    precision: if double { Precision::Double } else { request.precision },
+                    ..request
+                };
+                // SAFETY: see `Landing::Out`.
+                unsafe { pool.encode_into(input.open(pool)?, &request, &out, options) }
+                    .map(|()| Vec::new())
+            }
+        })
+    }
+
+    #[pyo3(signature = (kernel, data, output, *, device, gather, out, columns, label, header))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn _map<'py>(
+        &self,
+        kernel: &Bound<'py, Kernel>,
+        data: &Bound<'py, PyAny>,
+        output: (String, usize),
+        device: Option<&Bound<'py, PyAny>>,
+        gather: bool,
+        out: Option<Bound<'py, PyAny>>,
+        columns: Option<Vec<Bound<'py, PyAny>>>,
+        label: Option<Bound<'py, PyAny>>,
+        header: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, pool) = (data.py(), &self.pool);
+        pool.runtime().check_process().map_err(exception)?;
+        let element = Element::named(&output.0)
+            .ok_or_else(|| PyValueError::new_err(format!("the output cannot be {}", output.0)))?;
+        let map = Map::kernel(kernel.get().0.clone(), element, output.1);
+        let input = Input::new(data, Columns { header, ..encode::columns(columns, label)? })?;
+        deliver(py, device, gather, out, |landing, options| match landing {
+            Landing::New(destination) => pool.map_to(&map, input.open(pool)?, destination, options),
+            // SAFETY: see `Landing::Out`.
+            Landing::Out(out) => unsafe { pool.map_into(&map, input.open(pool)?, &out, options) }
+                .map(|()| Vec::new()),
+        })
     }
 
     /// The outcome of a search, as JSON.
@@ -160,4 +179,39 @@ fn job_options(
         Err(_) => Checkpoint::File(checkpoint.extract::<PathBuf>()?),
     };
     Ok(Options { time_limit, checkpoint, fresh, ..Options::default() })
+}
+
+/// Where a Rows job is to put its output.
+enum Landing {
+    New(Destination),
+    /// It is writable, and a caller who uses it from another thread races with any library.
+    Out(gpupool::Array),
+}
+
+/// Runs a Rows job, and returns its new array or else `out`.
+fn deliver<'py>(
+    py: Python<'py>,
+    device: Option<&Bound<'py, PyAny>>,
+    gather: bool,
+    out: Option<Bound<'py, PyAny>>,
+    job: impl FnOnce(Landing, &Options) -> gpupool::Result<Vec<Shard>> + Send,
+) -> PyResult<Bound<'py, PyAny>> {
+    let Some(out) = out else {
+        let destination = encode::destination(device, gather)?;
+        let shards =
+            call::run(py, Options::unsaved(), |options| job(Landing::New(destination), options))?;
+        return Ok(Bound::new(py, Array::from(shards))?.into_any());
+    };
+    if device.is_some() || !gather {
+        return Err(PyValueError::new_err(
+            "out decides where the output goes, so leave out device and gather",
+        ));
+    }
+    let unfit = || gpupool::Error::input("it must be a contiguous, writable array").at("out");
+    let target =
+        import::array(&out)?.filter(|target| target.writable).ok_or_else(|| exception(unfit()))?;
+    call::run(py, Options::unsaved(), |options| {
+        job(Landing::Out(target.ready()?.as_array().ok_or_else(unfit)?), options)
+    })?;
+    Ok(out)
 }

@@ -19,6 +19,11 @@ pub trait Job: Send + Sync {
         true
     }
 
+    /// Whether it runs a user's own code, which a worker takes only if it is told to, and keeps apart.
+    fn is_foreign(&self) -> bool {
+        false
+    }
+
     /// What another host needs to rebuild the job. Without one, the job stays on this host.
     fn description(&self) -> Option<Description> {
         None

@@ -35,6 +35,11 @@ pub trait Plan {
     /// Merges a partial result. Each unit is admitted once, in no fixed order.
     fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()>;
 
+    /// Whether chunks write the caller's own memory, so that a run must not end before they do.
+    fn borrows_output(&self) -> bool {
+        false
+    }
+
     /// The first unit that the results so far have made needless, if any.
     fn cutoff(&self) -> Option<u128> {
         None
@@ -86,6 +91,11 @@ impl Identity {
     /// `title` is for people. `content` must cover all that can change the result, including a
     /// version that rises whenever the code's answers could change.
     pub fn new(title: impl Into<String>, content: &impl Serialize) -> Self {
-        Self { title: title.into(), fingerprint: blake3::hash(&wire::encode(content)).into() }
+        Self::from_bytes(title, &wire::encode(content))
+    }
+
+    /// The same, for content that is already encoded.
+    pub fn from_bytes(title: impl Into<String>, content: &[u8]) -> Self {
+        Self { title: title.into(), fingerprint: blake3::hash(content).into() }
     }
 }

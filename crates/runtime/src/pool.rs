@@ -63,6 +63,11 @@ impl Pool {
         self.devices.read()[first..].to_vec()
     }
 
+    /// What each device is.
+    pub fn infos(&self) -> Vec<crate::DeviceInfo> {
+        self.devices().iter().map(|device| device.info().clone()).collect()
+    }
+
     /// The GPUs and slices that are in this process.
     pub fn local_gpus(&self) -> Vec<(String, Gpu)> {
         let gpu = |device: &Arc<dyn Device>| match device.processor()? {

@@ -1,9 +1,12 @@
 //! The things that a pool can compute.
 
 pub mod encode;
+pub mod kernel;
+pub mod map;
 mod npy;
 pub mod reduce;
 mod registry;
+pub mod rows;
 pub mod search;
 pub mod table;
 mod text;

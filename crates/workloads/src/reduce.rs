@@ -108,15 +108,22 @@ impl<R: Reduce> Runner for ReduceRunner<R> {
     }
 
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
-        let Range { start, end } = chunk.units;
-        let size = (end - start).div_ceil(self.granule() * PIECES_PER_THREAD).max(1);
-        let piece = |index: usize| {
-            let start = start + index as u128 * size;
-            cancel.check().map(|()| self.job.run(start..end.min(start.saturating_add(size))))
-        };
-        let pieces = (0..(end - start).div_ceil(size) as usize).into_par_iter().map(piece);
+        let run = |piece| cancel.check().map(|()| self.job.run(piece));
+        let pieces = pieces(&self.cpu, chunk.units.clone()).map(run);
         let merge = |a, b| Ok(self.job.merge(a, b));
         let merged = self.cpu.install(|| pieces.try_reduce(R::Output::default, merge))??;
         Ok(wire::encode(&merged))
     }
+}
+
+/// `units`, cut up for the threads of `cpu`.
+pub(crate) fn pieces(
+    cpu: &Cpu,
+    Range { start, end }: Range<u128>,
+) -> impl ParallelIterator<Item = Range<u128>> + use<> {
+    let size = (end - start).div_ceil(cpu.threads() as u128 * PIECES_PER_THREAD).max(1);
+    let starts = (0..(end - start).div_ceil(size) as usize)
+        .into_par_iter()
+        .map(move |index| start + index as u128 * size);
+    starts.map(move |start| start..end.min(start.saturating_add(size)))
 }

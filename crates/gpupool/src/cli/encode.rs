@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gpupool_workloads::encode::FileJob;
 
+use super::rows::{self, ColumnArguments};
 use super::session::{Exit, Session};
-use crate::{Columns, Encode, Encoding, Entanglement, Error, Outcome, Precision, Result, Rotation};
+use crate::{Encode, Encoded, Encoding, Entanglement, Precision, Result, Rotation};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,47 +30,19 @@ pub struct Arguments {
     /// The axis of angle-embedding: X, Y or Z [default: X]
     #[arg(long, value_name = "AXIS")]
     rotation: Option<Rotation>,
-    /// The feature columns, by name or by number from 0 [default: all but the label]
-    #[arg(long, value_delimiter = ',', value_name = "A,B,...")]
-    columns: Option<Vec<String>>,
-    /// A column to leave out
-    #[arg(long, value_name = "COLUMN")]
-    label: Option<String>,
-    /// The first row of a CSV file names its columns
-    #[arg(long)]
-    header: bool,
-    /// The first row of a CSV file is data
-    #[arg(long, conflicts_with = "header")]
-    no_header: bool,
+    #[command(flatten)]
+    columns: ColumnArguments,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
-    let Arguments {
-        input,
-        qubits,
-        encoding,
-        precision,
-        reps,
-        entanglement,
-        rotation,
-        columns,
-        label,
-        header,
-        no_header,
-    } = arguments;
-    let output = session
-        .settings
-        .output
-        .as_ref()
-        .ok_or_else(|| Error::input("name the file for the states with -o OUT.npy"))?;
+    let Arguments { input, qubits, encoding, precision, reps, entanglement, rotation, columns } =
+        arguments;
     let request = Encode { qubits, encoding, precision, reps, entanglement, rotation };
-    let columns =
-        Columns { features: columns, label, header: (header || no_header).then_some(header) };
-    let pool = session.pool()?;
-    let job =
-        FileJob::new(pool.runtime(), (&input, &columns), &request, output, &session.checkpoint())?;
-    let (result, run, receipt) = job.run(&session.options()?)?;
-    let wrote = format!("{}: {} states of {qubits} qubits\n", output.display(), result.rows);
-    let text = if run.complete { &wrote } else { "" };
-    session.deliver(&Outcome { result, run }, text, None, receipt, Exit::Done)
+    let (columns, pool) = (columns.into(), session.pool()?);
+    let job = request.file_job(
+        pool.runtime(),
+        rows::files(&input, &columns, session)?,
+        &session.checkpoint(),
+    )?;
+    rows::run(job, session, |rows| Encoded { rows, qubits })
 }

@@ -2,8 +2,10 @@
 
 mod encode;
 mod housekeeping;
+mod kernel;
 mod output;
 mod progress;
+mod rows;
 mod search;
 mod serve;
 mod session;
@@ -34,6 +36,8 @@ enum Command {
     Search(search::Arguments),
     /// Turn each row of a file into a quantum state vector
     Encode(encode::Arguments),
+    /// Apply a CUDA function of your own to each row of a file
+    Map(kernel::MapArguments),
     /// List the devices
     Devices,
     /// List the saved jobs, or remove some
@@ -72,6 +76,7 @@ fn run(command: Command, session: &Session) -> Result<Exit> {
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
+        Command::Map(arguments) => kernel::map(arguments, session),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),
         Command::Serve(arguments) => serve::run(arguments, session),

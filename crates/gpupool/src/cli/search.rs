@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use gpupool_workloads::search;
 
+use super::kernel::KernelArguments;
 use super::output::table;
 use super::session::{Exit, Session};
 use super::values;
 use crate::{
-    Best, Labs, MaxCut, Outcome, Problem, Qubo, QuboFormat, Result, Score, Search, Vartype,
+    Best, Direction, Error, KernelSearch, Labs, MaxCut, Outcome, Problem, Qubo, QuboFormat, Result,
+    Score, Search, Vartype,
 };
 
 #[derive(Args)]
@@ -46,6 +48,17 @@ enum Kind {
         /// `VERTICES EDGES`, then `u v weight` lines with vertices from 1
         file: PathBuf,
     },
+    /// The best value of a CUDA function of your own: `long long score(key, data)`
+    Kernel {
+        #[command(flatten)]
+        kernel: KernelArguments,
+        /// The lowest score wins
+        #[arg(long, required_unless_present = "maximize", conflicts_with = "maximize")]
+        minimize: bool,
+        /// The highest score wins
+        #[arg(long)]
+        maximize: bool,
+    },
     /// The binary sequence with the lowest autocorrelation
     Labs {
         /// Spins in the sequence, from 2 to 64
@@ -55,21 +68,40 @@ enum Kind {
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
-    let Arguments { problem, range, top, stop_at } = arguments;
-    let (problem, input): (Box<dyn Problem>, _) = match &problem {
+    let Arguments { problem: kind, range, top, stop_at } = arguments;
+    let (problem, input): (Box<dyn Problem>, _) = match &kind {
         Kind::Qubo { file, format, vartype } => {
-            (Box::new(Qubo::read(file, *format, *vartype, &session.observer())?), Some(file))
+            (Box::new(Qubo::read(file, *format, *vartype, &session.observer())?), vec![&**file])
         }
-        Kind::Maxcut { file } => (Box::new(MaxCut::read(file, &session.observer())?), Some(file)),
-        Kind::Labs { length } => (Box::new(Labs::new(*length)?), None),
+        Kind::Maxcut { file } => {
+            (Box::new(MaxCut::read(file, &session.observer())?), vec![&**file])
+        }
+        Kind::Labs { length } => (Box::new(Labs::new(*length)?), vec![]),
+        Kind::Kernel { .. } if range.is_none() => {
+            return Err(Error::input("say which keys to try with --range A..B"));
+        }
+        Kind::Kernel { kernel, maximize, .. } => {
+            let direction = if *maximize { Direction::Maximize } else { Direction::Minimize };
+            (Box::new(KernelSearch(kernel.read()?, direction)), kernel.files())
+        }
     };
-    let (file, pool) = (session.output_file(input)?, session.pool()?);
+    let (file, pool) = (session.output_file(&input)?, session.pool()?);
     let request = Search { range, top, stop_at };
     let (result, run, receipt) =
         search::run(pool.runtime(), &*problem, &request, &session.options()?)?;
 
     let text =
         table(["score", "key", "solution"], result.best.iter().map(|best| row(best, result.spins)));
+    // A kernel's key is a number, and has no solution to show.
+    let plain = result
+        .best
+        .iter()
+        .map(|best| [best.score.to_string(), format!("{:#x}", best.key), best.key.to_string()]);
+    let text = if matches!(kind, Kind::Kernel { .. }) {
+        table(["score", "key", "decimal"], plain)
+    } else {
+        text
+    };
     let missed = run.complete && result.reached == Some(false);
     if missed {
         session.observer().notice("no key reaches the score of --stop-at");

@@ -1,7 +1,7 @@
 //! What every command shares: its options, its pool, signals, and the exit status.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -50,7 +50,7 @@ pub struct Settings {
     #[arg(short, long, global = true)]
     quiet: bool,
     /// Write the result to this file
-    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(short, long = "out", global = true, value_name = "FILE")]
     pub output: Option<PathBuf>,
 }
 
@@ -123,9 +123,9 @@ impl Session {
     }
 
     /// The file that `-o` names for a printed result, once it is known to be safe to write.
-    pub fn output_file(&self, input: Option<&PathBuf>) -> Result<Option<OutputFile>> {
+    pub fn output_file(&self, inputs: &[&Path]) -> Result<Option<OutputFile>> {
         let in_use: Vec<_> =
-            input.into_iter().chain(&self.settings.checkpoint).map(PathBuf::as_path).collect();
+            inputs.iter().copied().chain(self.settings.checkpoint.as_deref()).collect();
         self.settings.output.as_deref().map(|path| OutputFile::new(path, &in_use)).transpose()
     }
 
@@ -135,7 +135,7 @@ impl Session {
         struct Object<T> {
             result: T,
         }
-        self.emit(&Object { result }, text, self.output_file(None)?)
+        self.emit(&Object { result }, text, self.output_file(&[])?)
     }
 
     /// Prints a job's result, and only then lets go of its checkpoint. `done` is the exit status

@@ -1,5 +1,6 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
+mod closures;
 mod command;
 mod drivers;
 mod encode;

@@ -6,8 +6,16 @@ use super::{Formula, Scheme};
 use crate::element::Element;
 use crate::real::{Complex, Real};
 
-/// From here on, a float32 may be the rounding of some other index.
-pub const FLOAT32_INDEX_LIMIT: f64 = (1 << 24) as f64;
+/// From here on, an `element` may be the rounding of some other index.
+#[inline(always)]
+pub fn index_limit(element: Element) -> f64 {
+    match element {
+        Element::BF16 => 256.0,
+        Element::F16 => 2048.0,
+        Element::F32 => (1 << 24) as f64,
+        _ => f64::INFINITY,
+    }
+}
 
 /// Beyond this, only a long reduction finds where in its turn an angle lies.
 const HUGE_ANGLE: f64 = 1e12;
@@ -32,7 +40,7 @@ fn exact_cis(radians: f64) -> Complex<f64> {
 #[inline(always)]
 pub fn basis_index(scheme: &Scheme, row: &[u8]) -> Option<u32> {
     let x = scheme.feature(row, 0);
-    let rounded = scheme.element() == Element::F32 && x >= FLOAT32_INDEX_LIMIT;
+    let rounded = x >= index_limit(scheme.element());
     Some(x as u32).filter(|&index| f64::from(index) == x && index >> scheme.qubits == 0 && !rounded)
 }
 

@@ -40,6 +40,7 @@ pub(super) fn allocate(len: usize, zeroed: bool) -> Result<(u64, Owner)> {
     let mut block = match kept {
         Some(block) => block,
         None => {
+            check_room(len)?;
             // Whole huge pages make Linux align the block to them.
             let block = map(if len < 2 * HUGE_PAGE {
                 len
@@ -52,6 +53,25 @@ pub(super) fn allocate(len: usize, zeroed: bool) -> Result<(u64, Owner)> {
         }
     };
     Ok((block.as_mut_ptr() as u64, Arc::new(Recycled(Some(block)))))
+}
+
+/// Linux grants more than it has, and then kills the process that uses it.
+fn check_room(len: usize) -> Result<()> {
+    if len >= 1 << 29 {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let container = system
+            .cgroup_limits()
+            .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+        let room = container.min(system.available_memory() + system.free_swap());
+        if len as u64 > room && system.total_memory() > 0 {
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                format!("{len} bytes are needed, and the host has {room} free"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn map(len: usize) -> Result<MmapMut> {

@@ -224,11 +224,17 @@ impl Buffer {
 
     /// Notes that another library has the memory, and may have work queued on it when it lets go.
     pub fn lend(&self) {
-        if let Storage::Memory { owner, .. } = &*self.storage
-            && let Some(memory) = owner.downcast_ref::<Memory>()
-        {
-            memory.lend();
-        }
+        self.card_memory().into_iter().for_each(Memory::lend);
+    }
+
+    /// Waits for any work that a library which was lent the memory has queued on it.
+    pub fn settle(&self) -> Result<()> {
+        self.card_memory().map_or(Ok(()), Memory::settle)
+    }
+
+    fn card_memory(&self) -> Option<&Memory> {
+        let Storage::Memory { owner, .. } = &*self.storage else { return None };
+        owner.downcast_ref()
     }
 }
 

@@ -119,6 +119,11 @@ impl Card {
         self.ordinal
     }
 
+    /// The compute capability, as 86 for 8.6.
+    pub fn architecture(&self) -> u32 {
+        (10 * self.compute_capability.0 + self.compute_capability.1) as u32
+    }
+
     /// The UUID, with its `GPU-` or `MIG-`.
     pub fn uuid(&self) -> &str {
         &self.uuid

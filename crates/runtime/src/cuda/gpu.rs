@@ -20,7 +20,7 @@ use crate::{DeviceInfo, Error, Kind, Result};
 pub struct Gpu {
     card: &'static Card,
     pub(super) slice: Option<Slice>,
-    multiprocessors: u32,
+    multiprocessors: Range<u32>,
     pub(super) resources: Arc<Resources>,
 }
 
@@ -47,7 +47,7 @@ impl Gpu {
         Ok(Self {
             card,
             slice: None,
-            multiprocessors: card.multiprocessors,
+            multiprocessors: 0..card.multiprocessors,
             resources: card.resources.clone(),
         })
     }
@@ -56,12 +56,7 @@ impl Gpu {
     pub fn slice(card: &'static Card, multiprocessors: Range<u32>) -> Result<Self> {
         let whole = Self::whole(card)?;
         let (slice, resources) = card.slices.get(card, multiprocessors.clone())?;
-        Ok(Self {
-            slice: Some(slice),
-            multiprocessors: multiprocessors.len() as u32,
-            resources,
-            ..whole
-        })
+        Ok(Self { slice: Some(slice), multiprocessors, resources, ..whole })
     }
 
     /// The card.
@@ -71,7 +66,12 @@ impl Gpu {
 
     /// The multiprocessors that run this device's kernels.
     pub fn multiprocessors(&self) -> u32 {
-        self.multiprocessors
+        self.multiprocessors.len() as u32
+    }
+
+    /// Which of the card's multiprocessors it has, if it is a slice.
+    pub(crate) fn share(&self) -> Option<Range<u32>> {
+        self.slice.map(|_| self.multiprocessors.clone())
     }
 
     pub(crate) fn passed(&self) -> &Passed {
@@ -92,7 +92,7 @@ impl Gpu {
             pci_bus_id: Some(self.card.pci_bus_id.clone()),
             memory_bytes: self.card.memory_bytes,
             compute_capability: Some(format!("{major}.{minor}")),
-            processors: self.multiprocessors,
+            processors: self.multiprocessors(),
             host: None,
         }
     }

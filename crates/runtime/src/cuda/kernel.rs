@@ -1,6 +1,6 @@
 //! Loading PTX, and launching its kernels.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -12,17 +12,34 @@ use super::{Gpu, Handle, Stream, answer, check};
 use crate::{Error, Result};
 
 /// Compiled code in one context.
-pub(super) struct Module {
+pub struct Module {
     context: Context,
     handle: Handle<sys::CUmod_st>,
 }
 
 impl Module {
-    fn load(context: Context, ptx: &str) -> Result<Self> {
-        let ptx = CString::new(ptx).map_err(Error::device)?;
-        // SAFETY: PTX is a C string, and the call writes its answer.
-        let load = || unsafe { answer(|to| sys::cuModuleLoadData(to, ptx.as_ptr().cast())) };
-        Ok(Self { context, handle: Handle(context.with(load)?) })
+    /// The entry point `name`.
+    pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<Kernel> {
+        // SAFETY: the module is loaded, and the call writes its answer.
+        let find =
+            || unsafe { answer(|to| sys::cuModuleGetFunction(to, self.handle.0, name.as_ptr())) };
+        Ok(Kernel { handle: Handle(self.context.with(find)?), module: self.clone() })
+    }
+
+    /// The value of the variable `name`.
+    pub fn global<T: Pod>(&self, name: &CStr) -> Result<T> {
+        let (mut address, mut bytes, mut value) = (0, 0, T::zeroed());
+        // SAFETY: the module is loaded, and no more is copied than both sides have.
+        self.context.with(|| unsafe {
+            check(sys::cuModuleGetGlobal_v2(
+                &mut address,
+                &mut bytes,
+                self.handle.0,
+                name.as_ptr(),
+            ))?;
+            check(sys::cuMemcpyDtoH_v2((&raw mut value).cast(), address, bytes.min(size_of::<T>())))
+        })?;
+        Ok(value)
     }
 }
 
@@ -47,7 +64,7 @@ pub struct Grid {
     pub blocks: u64,
     /// Threads in a block.
     pub threads: u32,
-    /// Shared memory for a block, up to 48 KiB.
+    /// Shared memory for a block.
     pub shared_bytes: u32,
 }
 
@@ -59,20 +76,39 @@ impl Grid {
 }
 
 impl Gpu {
+    /// Loads PTX or a cubin.
+    ///
+    /// # Safety
+    /// The driver trusts a cubin's own sizes, so it must be well formed.
+    pub unsafe fn load(&self, code: &[u8]) -> Result<Arc<Module>> {
+        // PTX ends at a zero.
+        let (context, code) = (self.context()?, [code, &[0]].concat());
+        // SAFETY: the caller's promise, and the call writes its answer.
+        let handle = context
+            .with(|| unsafe { answer(|to| sys::cuModuleLoadData(to, code.as_ptr().cast())) })?;
+        Ok(Arc::new(Module { context, handle: Handle(handle) }))
+    }
+
     /// The entry point `name`. The driver compiles `ptx` the first time.
     pub fn kernel(&self, ptx: &'static str, name: &CStr) -> Result<Kernel> {
-        let module = match self.resources.modules.lock().entry(ptx.as_ptr() as usize) {
-            std::collections::hash_map::Entry::Occupied(loaded) => loaded.get().clone(),
-            vacant => vacant.or_insert(Arc::new(Module::load(self.context()?, ptx)?)).clone(),
-        };
-        // SAFETY: the module is loaded, and the call writes its answer.
-        let find =
-            || unsafe { answer(|to| sys::cuModuleGetFunction(to, module.handle.0, name.as_ptr())) };
-        Ok(Kernel { handle: Handle(module.context.with(find)?), module })
+        match self.resources.modules.lock().entry(ptx.as_ptr() as usize) {
+            std::collections::hash_map::Entry::Occupied(loaded) => loaded.get().kernel(name),
+            // SAFETY: the driver checks PTX.
+            vacant => vacant.or_insert(unsafe { self.load(ptx.as_bytes())? }).kernel(name),
+        }
     }
 }
 
 impl Kernel {
+    /// Lets launches have this much shared memory, which above 48 KiB must be asked for.
+    pub fn allow_shared(&self, bytes: u32) -> Result<()> {
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the kernel is loaded.
+        self.module
+            .context
+            .with(|| check(unsafe { sys::cuFuncSetAttribute(self.handle.0, limit, bytes as i32) }))
+    }
+
     /// How many blocks of this shape one multiprocessor runs at once.
     pub fn occupancy(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
         // SAFETY: the kernel is loaded, and the call writes its answer.

@@ -41,11 +41,13 @@ impl Card {
     fn free_returned(&self) {
         let returned = std::mem::take(&mut *self.returned.lock());
         if !returned.is_empty() {
-            // SAFETY: this only waits.
-            let _ = self
-                .context()
-                .and_then(|context| context.with(|| check(unsafe { sys::cuCtxSynchronize() })));
+            let _ = self.catch_up();
         }
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        // SAFETY: this only waits.
+        self.context()?.with(|| check(unsafe { sys::cuCtxSynchronize() }))
     }
 
     fn try_allocate(&'static self, len: usize) -> Result<Memory> {
@@ -107,6 +109,11 @@ impl Memory {
     /// Notes that another library may queue work on the memory.
     pub(crate) fn lend(&self) {
         self.lent.store(true, Relaxed);
+    }
+
+    /// Waits for any work that another library has queued on the memory.
+    pub(crate) fn settle(&self) -> Result<()> {
+        if self.lent.load(Relaxed) { self.card.catch_up() } else { Ok(()) }
     }
 
     pub(super) fn address_of(&self, offset: usize, bytes: usize) -> u64 {

@@ -19,7 +19,7 @@ use std::mem::MaybeUninit;
 pub use card::{Card, cards};
 use cudarc::driver::sys::{self, CUresult};
 pub use gpu::Gpu;
-pub use kernel::{Grid, Kernel};
+pub use kernel::{Grid, Kernel, Module};
 pub use lease::Lease;
 pub use memory::Memory;
 pub(crate) use pinned::Pinned;

@@ -90,6 +90,9 @@ impl Stream {
     /// Copies `values` to `memory`, from byte `offset`, and waits.
     pub fn write<T: Pod>(&self, memory: &Memory, offset: usize, values: &[T]) -> Result<()> {
         let (to, bytes) = (memory.address_of(offset, size_of_val(values)), size_of_val(values));
+        if bytes == 0 {
+            return Ok(());
+        }
         // SAFETY: both ranges are in bounds, and outlive the copy.
         self.call(|stream| unsafe {
             sys::cuMemcpyHtoDAsync_v2(to, values.as_ptr().cast(), bytes, stream)

@@ -3,6 +3,7 @@
 mod cpu;
 mod list;
 mod local;
+mod sandbox;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ pub use cpu::Cpu;
 pub use list::{DeviceList, Worker};
 pub use local::LocalDevice;
 pub(crate) use local::contain;
+pub use sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Gpu;

@@ -6,18 +6,19 @@ use super::{RowBytes, unpack};
 use crate::buffer::{Output, Place};
 use crate::{Cancel, Chunk, Cpu, Result, wire};
 
-/// Work on less than this is over before another thread could wake.
-const SMALLEST_PIECE: usize = 1 << 16;
+/// Light work on less than this is over before another thread could wake.
+pub const LIGHT_PIECE: usize = 1 << 16;
 const LARGEST_PIECE: usize = 1 << 20;
 
 /// Calls `compute(first_row, input, output)` on pieces of `chunk`, and returns the partial result.
 ///
 /// `compute` returns the index in its piece of the first bad row, if any. Both slices are aligned as
-/// the rows allow. A piece of more than 64 KiB may use rayon.
+/// the rows allow. A piece of more than `smallest_piece` bytes may use rayon.
 pub fn on_cpu(
     cpu: &Cpu,
     chunk: &Chunk,
     bytes: RowBytes,
+    smallest_piece: usize,
     cancel: &Cancel,
     compute: impl Fn(u64, &[u8], &mut [u8]) -> Option<usize> + Sync,
 ) -> Result<Vec<u8>> {
@@ -25,7 +26,7 @@ pub fn on_cpu(
     let (row_bytes, total) =
         ((bytes.input + bytes.output).max(1), input.len() + output.buffer().len());
     let piece_rows =
-        (total / (4 * cpu.threads())).clamp(SMALLEST_PIECE, LARGEST_PIECE).div_ceil(row_bytes);
+        (total / (4 * cpu.threads())).clamp(smallest_piece, LARGEST_PIECE).div_ceil(row_bytes);
 
     let run_piece = |index: usize| -> Result<Option<u64>> {
         cancel.check()?;
@@ -54,7 +55,7 @@ pub fn on_cpu(
     };
 
     let first_bad = match rows.div_ceil(piece_rows) {
-        1 if total <= SMALLEST_PIECE => run_piece(0)?,
+        1 if total <= smallest_piece => run_piece(0)?,
         pieces => {
             let earlier = |a: Option<u64>, b| Ok(a.or(b));
             cpu.install(|| {
@@ -62,5 +63,6 @@ pub fn on_cpu(
             })??
         }
     };
-    Ok(wire::encode(&first_bad))
+    // `compute` may have given up half way.
+    cancel.check().map(|()| wire::encode(&first_bad))
 }

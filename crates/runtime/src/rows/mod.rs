@@ -10,7 +10,7 @@ mod plan;
 
 use std::ops::Range;
 
-pub use cpu::on_cpu;
+pub use cpu::{LIGHT_PIECE, on_cpu};
 pub use file::RowFile;
 pub use gpu::{Piece, on_gpu};
 pub use plan::{RowsPlan, Speed, Target};

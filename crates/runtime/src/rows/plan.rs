@@ -16,6 +16,8 @@ const FILE_CHUNK_BYTES: usize = 256 << 20;
 pub enum Target<'a> {
     /// Memory that holds just the plan's rows.
     Memory(Output),
+    /// The same, which the caller may use again after an error.
+    Borrowed(Output),
     /// A file that holds just the plan's rows.
     File(&'a mut RowFile),
 }
@@ -42,8 +44,8 @@ pub struct RowsPlan<'a> {
     pub target: Target<'a>,
     /// Bytes in a row of output.
     pub output_bytes: usize,
-    /// The first guess for the cost model.
-    pub speed: &'a Speed,
+    /// The first guess for the cost model. Without one, chunks start small.
+    pub speed: Option<Speed>,
     /// Which devices may take part.
     pub devices: &'a dyn Fn(&DeviceInfo) -> bool,
     /// Names the job for checkpoints, which only a file can have.
@@ -85,7 +87,7 @@ impl Plan for RowsPlan<'_> {
 
     fn work(&self) -> Work {
         let largest = match self.target {
-            Target::Memory(_) => u64::MAX,
+            Target::Memory(_) | Target::Borrowed(_) => u64::MAX,
             Target::File(_) => (FILE_CHUNK_BYTES / self.row_bytes()) as u64,
         };
         Work {
@@ -101,15 +103,18 @@ impl Plan for RowsPlan<'_> {
     }
 
     fn estimate(&self, device: &DeviceInfo) -> Option<Estimate> {
+        let speed = self.speed.as_ref()?;
         let (way_in, rate_in) = link(device, self.source.place());
         let (way_out, rate_out) = link(
             device,
             match &self.target {
-                Target::Memory(output) => output.buffer().location().map(|(place, _)| place),
+                Target::Memory(output) | Target::Borrowed(output) => {
+                    output.buffer().location().map(|(place, _)| place)
+                }
                 Target::File(_) => None,
             },
         );
-        let each = if device.kind == Kind::Cuda { self.speed.gpu } else { self.speed.cpu };
+        let each = if device.kind == Kind::Cuda { speed.gpu } else { speed.cpu };
         let (input, output) = (self.source.row_bytes() as f64, self.output_bytes as f64);
         let seconds = (input + output) / (each * f64::from(device.processors))
             + input / rate_in
@@ -118,7 +123,7 @@ impl Plan for RowsPlan<'_> {
         // The mix of input and output decides the speed per byte, so each mix is learned apart.
         let mix = (input / output).log2().clamp(-8.0, 8.0).round();
         Some(Estimate {
-            key: format!("{}/{way_in}/{way_out}/{mix}", self.speed.key),
+            key: format!("{}/{way_in}/{way_out}/{mix}", speed.key),
             cost: Cost { setup, ..Cost::with_rate(self.row_bytes() as f64 / seconds) },
         })
     }
@@ -128,7 +133,7 @@ impl Plan for RowsPlan<'_> {
         let bytes = self.output_range(&units);
         let output = match &mut self.target {
             // SAFETY: the work is not repeatable, so no two chunks with the same rows run at once.
-            Target::Memory(output) => unsafe { output.part(bytes) },
+            Target::Memory(output) | Target::Borrowed(output) => unsafe { output.part(bytes) },
             Target::File(file) => file.window(bytes),
         };
         Ok(Chunk { units, inputs: vec![input], outputs: vec![output], ..Chunk::default() })
@@ -142,6 +147,10 @@ impl Plan for RowsPlan<'_> {
             file.admit(offset);
         }
         Ok(())
+    }
+
+    fn borrows_output(&self) -> bool {
+        matches!(self.target, Target::Borrowed(_))
     }
 
     fn cutoff(&self) -> Option<u128> {

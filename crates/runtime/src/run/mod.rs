@@ -77,7 +77,7 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
 
     let Driver { plan, scheduler, mut crew, saver, mut clock, .. } = driver;
     crew.members.iter_mut().for_each(|member| member.session = None);
-    if !work.repeatable {
+    if plan.borrows_output() {
         wait_for_writers(&scheduler, &crew, &reports);
     }
     let (devices, now) = (crew.shares(), clock.read());
@@ -111,15 +111,15 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     Ok((run, receipt))
 }
 
-/// Gives cancelled chunks that write in place a moment to stop, so that the caller's memory does
-/// not change after the call has returned.
+/// Waits for cancelled chunks to stop, so that the caller's memory does not change after the call
+/// has returned. Only a kernel that is stuck outlasts the limit.
 fn wait_for_writers(scheduler: &Scheduler, crew: &Crew, reports: &Receiver<(usize, Report)>) {
     let local = |device: &usize| crew.members[*device].device.processor().is_some();
     let mut running: Vec<u64> = (0..crew.members.len())
         .filter(local)
         .flat_map(|device| scheduler.chunks_of(device))
         .collect();
-    let deadline = Instant::now() + Duration::from_millis(500);
+    let deadline = Instant::now() + Duration::from_secs(30);
     while !running.is_empty() {
         match reports.recv_deadline(deadline) {
             Ok((_, Report::Finished { id, .. } | Report::Failed { id, .. })) => {

@@ -1,12 +1,11 @@
 //! Says what is wrong with a row that a kernel refused.
 
 use gpupool_kernels::encode::amplitude::NORM_LIMIT;
-use gpupool_kernels::encode::product::FLOAT32_INDEX_LIMIT;
+use gpupool_kernels::encode::product::index_limit;
 use gpupool_kernels::encode::{Formula, Scheme};
 use gpupool_runtime::rows::Source;
 use gpupool_runtime::{Error, Result};
 
-use crate::Element;
 use crate::table::Table;
 
 pub(super) fn explain(scheme: &Scheme, table: &mut Table, row: u64) -> Error {
@@ -31,11 +30,10 @@ fn cause(scheme: &Scheme, table: &mut Table, row: u64) -> Result<String> {
         Formula::Amplitude => {
             format!("its norm is not between {:e} and {NORM_LIMIT:e}", 1.0 / NORM_LIMIT)
         }
-        Formula::Basis
-            if part == Element::F32 && (FLOAT32_INDEX_LIMIT..states.into()).contains(&index) =>
-        {
+        Formula::Basis if (index_limit(part)..states.into()).contains(&index) => {
             format!(
-                "the index {index} is a float32, which cannot tell such large ones apart: use integers"
+                "the index {index} is a {}, which cannot tell such large ones apart: use integers",
+                part.name()
             )
         }
         Formula::Basis => {

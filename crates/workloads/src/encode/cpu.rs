@@ -5,7 +5,7 @@ use gpupool_kernels::encode::amplitude::{Divisor, SEGMENT};
 use gpupool_kernels::encode::cpu::{self, Diagonal, Factors, Product, STRETCH, vectorized};
 use gpupool_kernels::encode::{Scheme, product, walsh};
 use gpupool_kernels::real::{Complex, Real};
-use gpupool_runtime::rows::on_cpu;
+use gpupool_runtime::rows::{LIGHT_PIECE, on_cpu};
 use gpupool_runtime::{Cancel, Chunk, Cpu, Result, Runner};
 use rayon::prelude::*;
 
@@ -20,17 +20,22 @@ pub(super) struct CpuRunner {
 impl Runner for CpuRunner {
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
         let job = &self.job;
-        on_cpu(&self.cpu, chunk, job.row_bytes(), cancel, |_, input, output| {
-            match job.is_double() {
-                true => encode::<f64>(job, input, cast_slice_mut(output)),
-                false => encode::<f32>(job, input, cast_slice_mut(output)),
-            }
+        on_cpu(&self.cpu, chunk, job.row_bytes(), LIGHT_PIECE, cancel, |_, input, output| match job
+            .is_double()
+        {
+            true => encode::<f64>(job, cancel, input, cast_slice_mut(output)),
+            false => encode::<f32>(job, cancel, input, cast_slice_mut(output)),
         })
     }
 }
 
 /// Encodes rows up to the first bad one, whose index it returns.
-fn encode<R: Real>(job: &EncodeJob, input: &[u8], states: &mut [Complex<R>]) -> Option<usize> {
+fn encode<R: Real>(
+    job: &EncodeJob,
+    cancel: &Cancel,
+    input: &[u8],
+    states: &mut [Complex<R>],
+) -> Option<usize> {
     let scheme = &job.scheme;
     let rows =
         input.chunks_exact(scheme.row_bytes()).zip(states.chunks_exact_mut(1 << scheme.qubits));
@@ -64,7 +69,7 @@ fn encode<R: Real>(job: &EncodeJob, input: &[u8], states: &mut [Complex<R>]) -> 
             first_bad(
                 rows,
                 #[inline(always)]
-                |row, state| walsh_state(scheme, row, &mut table, &mut diagonal, state),
+                |row, state| walsh_state(scheme, cancel, row, &mut table, &mut diagonal, state),
             )
         }
     }
@@ -177,6 +182,7 @@ fn product_state<R: Real>(
 #[inline(always)]
 fn walsh_state<R: Real>(
     scheme: &Scheme,
+    cancel: &Cancel,
     row: &[u8],
     table: &mut [R::Turn],
     room: &mut Diagonal<R>,
@@ -194,6 +200,7 @@ fn walsh_state<R: Real>(
     let diagonal = (&*table, n, R::from_f64(walsh::magnitude(scheme)));
     let (transforms, repeats) = walsh::layers(scheme);
     for layer in 0..=if repeats { transforms } else { 0 } {
+        cancel.check().ok()?;
         let step = Step { diagonal, first: layer == 0, transform: layer < transforms };
         if state.len() <= STRETCH {
             step.within(room, 0, state);

@@ -52,7 +52,7 @@ impl GpuRunner {
 
     /// Bytes in each part of an amplitude, and in an angle.
     fn real_bytes(&self) -> u32 {
-        self.job.output().size() as u32 / 2
+        self.job.element().size() as u32 / 2
     }
 
     /// A row's real numbers rounded up to a power of two, and its segments.

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use gpupool_kernels::encode::{Formula, Scheme, walsh};
 use gpupool_runtime::rows::{RowBytes, Speed};
-use gpupool_runtime::{Description, Error, Job, Processor, Result, Runner};
+use gpupool_runtime::{Description, Error, Job, Processor, Result, Runner, wire};
 
 use super::request::{check_rows, check_sizes};
 use super::{WORKLOAD, cpu::CpuRunner, gpu::GpuRunner, trials};
 use crate::Element;
+use crate::rows::RowJob;
+use crate::table::Table;
+
+/// A state of at least this size is mostly pages that `basis` never has to touch.
+const SPARSE_BYTES: usize = 1 << 15;
 
 /// Encodings that share their kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,34 +53,15 @@ impl EncodeJob {
         self.scheme.double != 0
     }
 
-    pub fn output(&self) -> Element {
+    pub fn element(&self) -> Element {
         if self.is_double() { Element::C128 } else { Element::C64 }
     }
 
     pub fn row_bytes(&self) -> RowBytes {
         RowBytes {
             input: self.scheme.row_bytes(),
-            output: self.output().size() << self.scheme.qubits,
+            output: self.element().size() << self.scheme.qubits,
         }
-    }
-
-    pub fn speed(&self) -> Speed {
-        let (family, qubits) = (self.family(), self.scheme.qubits);
-        let transforms = if family == Family::Walsh { walsh::layers(&self.scheme).0 } else { 0 };
-        // A small state's time goes on its features, and not on its bytes.
-        let work = f64::from(1 + 4 * transforms)
-            + if matches!(family, Family::Amplitude | Family::Basis) {
-                0.0
-            } else {
-                200.0 / f64::from(1u32 << qubits)
-            };
-        let key = format!(
-            "encode/{family:?}/{}/{transforms}/{}/{}",
-            qubits.div_ceil(2),
-            self.scheme.double,
-            self.blank
-        );
-        Speed { key, gpu: 2e10 / work, cpu: 5e9 / work }
     }
 
     pub fn runner(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
@@ -97,5 +83,51 @@ impl Job for EncodeJob {
             workload: WORKLOAD.name.into(),
             bytes: bytemuck::bytes_of(&self.scheme).into(),
         })
+    }
+}
+
+impl RowJob for EncodeJob {
+    fn job(&self, blank: bool) -> Arc<dyn Job> {
+        Arc::new(Self { blank, ..*self })
+    }
+
+    fn output(&self) -> (Element, usize) {
+        (self.element(), 1 << self.scheme.qubits)
+    }
+
+    fn speed(&self, blank: bool) -> Option<Speed> {
+        let (family, qubits) = (self.family(), self.scheme.qubits);
+        let transforms = if family == Family::Walsh { walsh::layers(&self.scheme).0 } else { 0 };
+        // A small state's time goes on its features, and not on its bytes.
+        let work = f64::from(1 + 4 * transforms)
+            + if matches!(family, Family::Amplitude | Family::Basis) {
+                0.0
+            } else {
+                200.0 / f64::from(1u32 << qubits)
+            };
+        let key = format!(
+            "encode/{family:?}/{}/{transforms}/{}/{}",
+            qubits.div_ceil(2),
+            self.scheme.double,
+            blank
+        );
+        Some(Speed { key, gpu: 2e10 / work, cpu: 5e9 / work })
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.family() == Family::Basis && self.row_bytes().output >= SPARSE_BYTES
+    }
+
+    fn rounds_by_kind(&self) -> bool {
+        true
+    }
+
+    fn explain(&self, table: &mut Table, row: u64) -> Error {
+        super::bad_row::explain(&self.scheme, table, row)
+    }
+
+    fn identity(&self) -> Option<(String, Vec<u8>)> {
+        let request = (WORKLOAD.name, WORKLOAD.version, bytemuck::bytes_of(&self.scheme));
+        Some((WORKLOAD.name.into(), wire::encode(&request)))
     }
 }

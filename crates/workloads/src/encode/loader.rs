@@ -7,7 +7,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use gpupool_runtime::{Cancel, Error, ErrorKind, Options, Pool, Result};
 
 use super::job::EncodeJob;
-use super::{Destination, Encode, Encoder, Shard, bad_row};
+use super::{Encode, bad_row};
+use crate::rows::{Destination, Rows, Shard};
 use crate::table::Table;
 
 /// How a loader cuts and orders rows.
@@ -69,7 +70,7 @@ impl Loader {
                 "the batch size must be at least 1, and prefetch from 1 to 1024",
             ));
         }
-        let job = Encoder::new(&pool, &mut table, request)?.job;
+        let job = request.check(&pool, &mut table)?;
         Ok(Self { pool, job, rows: table.rows(), table: Arc::new(Mutex::new(table)), batching })
     }
 
@@ -141,11 +142,9 @@ impl Loader {
                 (rows.into(), table.pick(rows)?)
             }
         };
-        match (Encoder { pool: &self.pool, job: self.job }).encode(
-            &mut part,
-            self.batching.destination,
-            options,
-        )? {
+        match (Rows { pool: &self.pool, job: &self.job, options })
+            .try_in_memory(&mut part, self.batching.destination)?
+        {
             Ok(shards) => Ok(Batch { rows, shards }),
             Err(bad) => Err(bad_row::explain(&self.job.scheme, &mut table(), rows[bad as usize])),
         }

@@ -7,9 +7,8 @@ use gpupool_runtime::buffer::{Output, Place};
 use gpupool_runtime::{Cancel, Chunk, Error, Options, Pool, Processor, Result};
 
 use super::job::EncodeJob;
-use super::{
-    Destination, Encode, Encoding, Entanglement, Precision, Rotation, reference, to_memory,
-};
+use super::{Encode, Encoding, Entanglement, Precision, Rotation, reference};
+use crate::rows::Destination;
 use crate::table::{Array, Table};
 use crate::{Check, Measurement};
 
@@ -69,7 +68,7 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
         let job = EncodeJob { scheme: request.scheme(&mut input.clone().into())?, blank: false };
         let output = Output::allocate(Place::Host, job.row_bytes().output)?;
         let states =
-            Array { buffer: output.buffer().clone(), element: job.output(), shape: [1, 16] };
+            Array { buffer: output.buffer().clone(), element: job.element(), shape: [1, 16] };
         let chunk = Chunk {
             units: 0..1,
             inputs: vec![input.buffer],
@@ -84,10 +83,9 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
 }
 
 fn encode(pool: &Pool, input: &Array, request: &Encode) -> Result<Array> {
-    let mut shards = to_memory(
+    let mut shards = request.to_memory(
         pool,
         &mut Table::from(input.clone()),
-        request,
         Destination::Default,
         &Options::unsaved(),
     )?;

@@ -6,11 +6,11 @@ use bytemuck::Zeroable;
 use gpupool_kernels::search::labs::{self, MAX_ENERGY, TABLE_BITS, THREAD_TILES, Table};
 use gpupool_kernels::search::lanes::Registers;
 use gpupool_kernels::search::{BLOCK_THREADS, TILE_BITS, cpu};
-use gpupool_runtime::{Cpu, Error, Kind, Processor, Result};
+use gpupool_runtime::{Cpu, DeviceInfo, Error, Kind, Processor, Result};
 use serde::{Deserialize, Serialize};
 
 use super::leaders::{Entry, Leaders};
-use super::problem::{Objective, Problem, Spec, Statement};
+use super::problem::{Objective, Problem, Scale, Spec, Statement};
 use super::sieve::{ALIGNMENT, Crowding, GpuSieve, Sieve, sift_in_parallel, tiles_of};
 
 /// The sequence of ±1 whose aperiodic autocorrelations have the least sum of squares.
@@ -28,18 +28,18 @@ impl Labs {
 }
 
 impl Problem for Labs {
-    fn statement(&self) -> Statement {
-        Statement {
+    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+        Ok(Statement {
             title: format!("search labs --length {}", self.length),
             spec: Spec::Labs(*self),
             bits: self.length,
             // Negating all spins, or every other one, leaves the energy as it is.
-            spare_bits: 2,
-            unit: 1.into(),
+            spare_bits: Some(2),
+            scale: Scale::Unit(1.into()),
             maximize: false,
-            clear: -1,
+            clear: Some(-1),
             variables: None,
-        }
+        })
     }
 }
 

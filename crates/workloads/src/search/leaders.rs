@@ -49,6 +49,11 @@ impl Leaders {
         Self { goal, bar, findings: Findings::default() }
     }
 
+    /// No findings yet, but the bar that these have reached.
+    pub fn with_same_bar(&self) -> Self {
+        Self::new(self.goal, self.bar())
+    }
+
     /// The worst entry that could still make the list.
     pub fn bar(&self) -> Option<Entry> {
         let entries = &self.findings.entries;

@@ -1,5 +1,6 @@
 //! Exhaustive search: every key of a range is evaluated, and the best are kept.
 
+mod custom;
 mod job;
 mod labs;
 mod leaders;
@@ -14,6 +15,7 @@ mod trials;
 
 use std::ops::Range;
 
+pub use custom::{Closure, Direction, KernelSearch, Value};
 use gpupool_runtime::{Error, Options, Pool, Receipt, Result, Run};
 pub use labs::Labs;
 pub use plan::SearchPlan;
@@ -78,7 +80,7 @@ pub struct Best {
     pub key: u64,
     /// Its exact score.
     pub score: Score,
-    /// The variables' values: 0 and 1, or -1 and 1 for spins.
+    /// The variables' values: 0 and 1, or -1 and 1 for spins. A score of your own has none.
     pub solution: Vec<i8>,
 }
 
@@ -100,7 +102,7 @@ pub fn run(
     search: &Search,
     options: &Options,
 ) -> Result<(Found, Run, Receipt)> {
-    let mut plan = SearchPlan::new(problem, search)?;
+    let mut plan = SearchPlan::new(pool, problem, search)?;
     let (run, receipt) = pool.run(&mut plan, options)?;
-    Ok((plan.found(run.complete), run, receipt))
+    Ok((plan.found(run.complete)?, run, receipt))
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use gpupool_runtime::scheduler::{Cost, Work};
 use gpupool_runtime::{
-    Chunk, DeviceInfo, Error, Estimate, Identity, Job, Kind, Plan, Result, wire,
+    Chunk, DeviceInfo, Error, Estimate, Identity, Job, Kind, Plan, Pool, Result, wire,
 };
 
 use super::job::SearchJob;
-use super::leaders::{Findings, Goal, Leaders};
-use super::problem::{Problem, Statement};
+use super::leaders::{Entry, Findings, Goal, Leaders};
+use super::problem::{Problem, Spec, Statement};
 use super::sieve::ALIGNMENT;
 use super::{Best, Found, Search, WORKLOAD, scout::scout};
 
@@ -26,10 +26,15 @@ pub struct SearchPlan {
 
 impl SearchPlan {
     /// Checks the request, and scouts for a bar.
-    pub fn new(problem: &dyn Problem, search: &Search) -> Result<Self> {
-        let statement = problem.statement();
+    pub fn new(pool: &Pool, problem: &dyn Problem, search: &Search) -> Result<Self> {
+        let statement = problem.statement(&pool.infos())?;
         super::check_top(search.top)?;
-        let keys = search.range.clone().unwrap_or(0..1 << (statement.bits - statement.spare_bits));
+        let all = statement.spare_bits.map(|spare| 0..1 << (statement.bits - spare));
+        let keys = search
+            .range
+            .clone()
+            .or(all)
+            .ok_or_else(|| Error::input("a score of your own needs a range of keys"))?;
         if keys.is_empty() {
             return Err(Error::input(format!(
                 "the range {}..{} has no keys",
@@ -47,36 +52,40 @@ impl SearchPlan {
             top: search.top,
             target: search.stop_at.as_ref().map(|score| statement.target(score)),
         };
-        let known = scout(statement.spec.objective(), &keys, goal);
+        let known = statement
+            .spec
+            .objective()
+            .map_or(Leaders::new(goal, None), |known| scout(known, &keys, goal));
         let job = Arc::new(SearchJob { spec: statement.spec.clone(), goal, keys });
         Ok(Self { statement, job, leaders: Leaders::new(goal, None), known })
     }
 
     /// The result, or the best so far if the search is not `complete`.
-    pub fn found(&self, complete: bool) -> Found {
+    pub fn found(&self, complete: bool) -> Result<Found> {
         let findings = if complete { &self.leaders.findings } else { &self.known.findings };
         let entries: Vec<_> = match findings.hit {
             Some(hit) if complete => vec![hit],
             _ => findings.entries.iter().copied().collect(),
         };
-        let best = entries.into_iter().map(|entry| Best {
-            key: entry.key,
-            score: self.statement.score(entry.energy),
-            solution: self.statement.solution(entry.key),
+        let best = entries.into_iter().map(|Entry { energy, key }| {
+            let score =
+                self.statement.score(energy).map_err(|why| why.at(format!("key {key:#x}")))?;
+            Ok(Best { key, score, solution: self.statement.solution(key) })
         });
-        Found {
-            best: best.collect(),
-            spins: self.statement.clear < 0,
+        Ok(Found {
+            best: best.collect::<Result<_>>()?,
+            spins: self.statement.clear == Some(-1),
             variables: self.statement.variables.clone(),
             reached: self.job.goal.target.map(|_| findings.hit.is_some()),
-        }
+        })
     }
 
     fn merge(&mut self, findings: &[u8], keys: &Range<u128>) -> Result<()> {
         let findings: Findings = wire::decode(findings)?;
         let objective = self.job.spec.objective();
-        let wrong = |entry: &super::leaders::Entry| {
-            !keys.contains(&entry.key.into()) || objective.reference(entry.key) != entry.energy
+        let wrong = |entry: &Entry| {
+            !keys.contains(&entry.key.into())
+                || objective.is_some_and(|objective| objective.reference(entry.key) != entry.energy)
         };
         if let Some(entry) = findings.iter().find(wrong) {
             return Err(Error::device(format!("the score of key {:#x} is wrong", entry.key)));
@@ -95,11 +104,13 @@ impl Plan for SearchPlan {
     }
 
     fn work(&self) -> Work {
-        Work { alignment: ALIGNMENT, ..Work::new(self.job.keys.clone()) }
+        // A user's score may be so slow that even this many keys are too many.
+        let alignment = if self.job.spec.objective().is_some() { ALIGNMENT } else { 1 };
+        Work { alignment, ..Work::new(self.job.keys.clone()) }
     }
 
     fn estimate(&self, device: &DeviceInfo) -> Option<Estimate> {
-        let (name, rate) = self.job.spec.objective().speed(device.kind);
+        let (name, rate) = self.job.spec.objective()?.speed(device.kind);
         let cost = Cost::with_rate(rate * f64::from(device.processors));
         let cost = if device.kind == Kind::Cuda {
             Cost { setup: 0.3, overhead: 1e-4, ..cost }
@@ -123,11 +134,27 @@ impl Plan for SearchPlan {
 
     fn headline(&self) -> Option<String> {
         let best = self.known.findings.entries.first()?;
-        Some(format!("best {} at {:#x}", self.statement.score(best.energy).to_f64(), best.key))
+        Some(format!(
+            "best {} at {:#x}",
+            self.statement.score(best.energy).ok()?.to_f64(),
+            best.key
+        ))
     }
 
     fn identity(&self) -> Option<Identity> {
-        Some(Identity::new(&self.statement.title, &(WORKLOAD.name, WORKLOAD.version, &self.job)))
+        let (title, SearchJob { spec, goal, keys }) = (&self.statement.title, &*self.job);
+        let workload = (WORKLOAD.name, WORKLOAD.version);
+        Some(match spec {
+            Spec::Kernel(kernel) => Identity::new(
+                title,
+                &(workload, "kernel", kernel.fingerprint, kernel.order, goal, keys),
+            ),
+            Spec::Closure(closure) => Identity::new(
+                title,
+                &(workload, "closure", closure.name.as_ref()?, closure.order, goal, keys),
+            ),
+            _ => Identity::new(title, &(workload, &self.job)),
+        })
     }
 
     fn save(&self) -> Vec<u8> {

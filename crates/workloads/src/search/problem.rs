@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use gpupool_runtime::{Kind, Processor, Result};
+use gpupool_runtime::{DeviceInfo, Error, Kind, Processor, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Score;
+use super::custom::{Closure, INFINITE, KernelSpec, float_rank, ranked_float};
 use super::labs::Labs;
 use super::quadratic::Model;
 use super::sieve::Sieve;
 
-/// Something to search: a [`Qubo`](super::Qubo), a [`MaxCut`](super::MaxCut) or a [`Labs`].
+/// Something to search: a [`Qubo`](super::Qubo), a [`MaxCut`](super::MaxCut), a [`Labs`], or a
+/// score of your own in a [`KernelSearch`](super::KernelSearch) or a [`Closure`].
 pub trait Problem {
     #[doc(hidden)]
-    fn statement(&self) -> Statement;
+    fn statement(&self, devices: &[DeviceInfo]) -> Result<Statement>;
 }
 
 /// A problem as its user sees it.
@@ -23,28 +25,52 @@ pub struct Statement {
     pub(super) spec: Spec,
     /// Bits in a key.
     pub(super) bits: u32,
-    /// The top bits that symmetry lets a search leave clear.
-    pub(super) spare_bits: u32,
-    /// What an energy of 1 scores, apart from its sign.
-    pub(super) unit: Score,
+    /// The top bits that symmetry lets a search leave clear. With none, it must be given a range.
+    pub(super) spare_bits: Option<u32>,
+    pub(super) scale: Scale,
     pub(super) maximize: bool,
-    /// What a clear bit stands for. A set bit is 1.
-    pub(super) clear: i8,
+    /// What a clear bit stands for. A set bit is 1. With none, a key is just a number.
+    pub(super) clear: Option<i8>,
     pub(super) variables: Option<Vec<i64>>,
 }
 
+/// What an energy scores, apart from its sign.
+#[derive(Clone)]
+pub(super) enum Scale {
+    /// It counts these.
+    Unit(Score),
+    /// It is a float's rank.
+    Float,
+}
+
 impl Statement {
-    pub(super) fn score(&self, energy: i128) -> Score {
-        Score(Score::from(if self.maximize { -energy } else { energy }).0 * &self.unit.0)
+    /// It fails only for a float that is infinite.
+    pub(super) fn score(&self, energy: i128) -> Result<Score> {
+        let signed = if self.maximize { -energy } else { energy };
+        match &self.scale {
+            Scale::Unit(unit) => Ok(Score(Score::from(signed).0 * &unit.0)),
+            Scale::Float if signed.abs() == INFINITE => Err(Error::input(format!(
+                "its score is {}, which no other can beat",
+                ranked_float(signed)
+            ))),
+            // The shortest decimal that is this float.
+            Scale::Float => format!("{:e}", ranked_float(signed)).parse(),
+        }
     }
 
     /// The highest energy that reaches `score`.
     pub(super) fn target(&self, score: &Score) -> i128 {
-        if self.maximize { Score(-&score.0) } else { score.clone() }.floor_in(&self.unit)
+        let lowest = if self.maximize { Score(-&score.0) } else { score.clone() };
+        match &self.scale {
+            Scale::Unit(unit) => lowest.floor_in(unit),
+            Scale::Float => float_rank(lowest.to_f64()),
+        }
     }
 
     pub(super) fn solution(&self, key: u64) -> Vec<i8> {
-        (0..self.bits).map(|bit| if key >> bit & 1 == 1 { 1 } else { self.clear }).collect()
+        let values =
+            |clear| (0..self.bits).map(|bit| if key >> bit & 1 == 1 { 1 } else { clear }).collect();
+        self.clear.map_or(Vec::new(), values)
     }
 }
 
@@ -53,13 +79,27 @@ impl Statement {
 pub(super) enum Spec {
     Labs(Labs),
     Quadratic(Arc<Model>),
+    Kernel(KernelSpec),
+    #[serde(skip)]
+    Closure(Closure),
 }
 
 impl Spec {
-    pub fn objective(&self) -> &dyn Objective {
+    /// The function, if it is one that the host knows.
+    pub fn objective(&self) -> Option<&dyn Objective> {
         match self {
-            Self::Labs(labs) => labs,
-            Self::Quadratic(model) => &**model,
+            Self::Labs(labs) => Some(labs),
+            Self::Quadratic(model) => Some(&**model),
+            Self::Kernel(_) | Self::Closure(_) => None,
+        }
+    }
+
+    pub fn sieve(&self, processor: &Processor) -> Result<Box<dyn Sieve>> {
+        match self {
+            Self::Labs(labs) => labs.sieve(processor),
+            Self::Quadratic(model) => model.sieve(processor),
+            Self::Kernel(kernel) => kernel.sieve(processor),
+            Self::Closure(closure) => closure.sieve(processor),
         }
     }
 }

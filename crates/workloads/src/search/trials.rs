@@ -30,17 +30,18 @@ fn expect<T: PartialEq + std::fmt::Debug>(found: T, expected: T) -> Result<()> {
 
 /// Compares a search of the last keys with the reference.
 fn check_last_keys(pool: &Pool, problem: &dyn Problem) -> Result<()> {
-    let statement = problem.statement();
+    let statement = problem.statement(&[])?;
+    let objective = statement.spec.objective().expect("the problem is built in");
     let end = 1u128 << statement.bits;
     // Over the edge of a GPU thread's group, and long enough for the bar to be tested.
     let keys = end - (1 << 18) - 30_001..end - (1 << 18) + 70_001;
-    let entry = |key: u128| (statement.spec.objective().reference(key as u64), key as u64);
+    let entry = |key: u128| (objective.reference(key as u64), key as u64);
     let mut all: Vec<_> = keys.clone().map(entry).collect();
     all.sort_unstable();
-    let expected = all[..7].iter().map(|&(energy, key)| (statement.score(energy), key));
+    let expected = all[..7].iter().map(|&(energy, key)| Ok((statement.score(energy)?, key)));
     let found =
         search(pool, problem, Some(keys), 7)?.best.into_iter().map(|best| (best.score, best.key));
-    expect(found.collect::<Vec<_>>(), expected.collect())
+    expect(found.collect::<Vec<_>>(), expected.collect::<Result<_>>()?)
 }
 
 fn at_precision(mut qubo: Qubo, precision: u8) -> Qubo {

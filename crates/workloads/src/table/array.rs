@@ -87,6 +87,7 @@ impl Array {
         let whole = Output::allocate(place, arrays.iter().map(|array| array.buffer.len()).sum())?;
         let mut start = 0;
         for Self { buffer, .. } in arrays {
+            buffer.settle()?;
             // SAFETY: the parts follow one another.
             unsafe { whole.part(start..start + buffer.len()) }.fill_from(buffer)?;
             start += buffer.len();
@@ -119,6 +120,8 @@ impl From<Array> for Table {
             memory: Some(buffer.clone()),
             origin: Origin::Dense(buffer),
             flat: false,
+            as_given: true,
+            problem: None,
             path: None,
         }
     }
@@ -234,6 +237,8 @@ impl TryFrom<View> for Table {
             flat: view.flat,
             path: None,
             memory: Some(view.buffer),
+            as_given: element == view.element,
+            problem: None,
         })
     }
 }

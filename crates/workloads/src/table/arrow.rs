@@ -50,6 +50,12 @@ fn unreadable(why: impl std::fmt::Display) -> Error {
     Error::input(format!("the file is damaged, cut off or of an unknown kind: {why}"))
 }
 
+/// Arrow's readers panic on some damaged files.
+pub(super) fn guard<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    let read = std::panic::AssertUnwindSafe(read);
+    std::panic::catch_unwind(read).unwrap_or_else(|_| Err(unreadable("its reader gave up")))
+}
+
 fn element_of(kind: &DataType) -> Option<Element> {
     Some(match kind {
         DataType::Boolean | DataType::UInt8 => Element::U8,
@@ -119,6 +125,18 @@ impl ArrowFile {
         self.schema.fields().iter().map(|field| field.name().clone()).collect()
     }
 
+    fn pandas_indices(&self) -> Option<Vec<String>> {
+        let pandas: serde_json::Value =
+            serde_json::from_str(self.schema.metadata().get("pandas")?).ok()?;
+        Some(
+            pandas["index_columns"]
+                .as_array()?
+                .iter()
+                .filter_map(|name| Some(name.as_str()?.into()))
+                .collect(),
+        )
+    }
+
     /// The `columns`, at most `size` rows at a time, and the row, at most `first`, that they start at.
     fn batches(&self, columns: &[usize], first: u64, size: usize) -> Result<(u64, Batches)> {
         let mut sorted = columns.to_vec();
@@ -164,7 +182,11 @@ impl ArrowFile {
                 })
                 .collect(),
         };
-        Ok((first, Box::new(batches.flat_map(cut))))
+        let mut batches = batches;
+        let guarded = std::iter::from_fn(move || {
+            guard(|| Ok(batches.next().map(&cut))).unwrap_or_else(|why| Some(vec![Err(why)]))
+        });
+        Ok((first, Box::new(guarded.flatten())))
     }
 
     fn count_rows(&self, column: usize) -> Result<u64> {
@@ -187,7 +209,8 @@ impl ArrowFile {
         columns: &Columns,
         observer: &Observer,
     ) -> Result<(u64, usize, Element, Stream)> {
-        let chosen = columns.choose(&self.names(), observer)?;
+        let chosen =
+            columns.choose(&self.names(), &self.pandas_indices().unwrap_or_default(), observer)?;
         let first_row = self.batches(&chosen, 0, 1)?.1.next().transpose()?;
         let (mut features, mut width) = (Vec::new(), 0);
         for (index, field) in chosen.iter().map(|&column| self.schema.field(column)).enumerate() {
@@ -230,7 +253,10 @@ impl ArrowFile {
 
     pub fn labels(&self, label: &str) -> Result<Labels> {
         let column = find(&self.names(), label)?;
-        let kind = self.schema.field(column).data_type();
+        let kind = match self.schema.field(column).data_type() {
+            DataType::Dictionary(_, values) => values,
+            plain => plain,
+        };
         let mut labels = match element_of(kind) {
             Some(Element::F16 | Element::F32 | Element::F64) => Labels::Floats(Vec::new()),
             Some(_) => Labels::Integers(Vec::new()),
@@ -245,6 +271,10 @@ impl ArrowFile {
                 return Err(Error::input("the label is null").at(format!("row {}", rows + null)));
             }
             rows += values.len();
+            let unpacked = values
+                .as_any_dictionary_opt()
+                .map(|words| arrow_select::take::take(words.values(), words.keys(), None));
+            let values = &unpacked.transpose().map_err(unreadable)?.unwrap_or(values.clone());
             let element = element_of(kind).unwrap_or(Element::U8);
             let size = element.size();
             match &mut labels {
@@ -276,14 +306,6 @@ impl ArrowFile {
 fn texts(column: &ArrayRef) -> Option<Vec<String>> {
     fn owned<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Vec<String> {
         texts.map(|text| text.unwrap_or_default().into()).collect()
-    }
-    if let Some(dictionary) = column.as_any_dictionary_opt() {
-        let words = texts(dictionary.values())?;
-        return dictionary
-            .normalized_keys()
-            .into_iter()
-            .map(|key| words.get(key).cloned())
-            .collect();
     }
     let narrow = column.as_string_opt::<i32>().map(|texts| owned(texts.iter()));
     let wide = || column.as_string_opt::<i64>().map(|texts| owned(texts.iter()));

@@ -44,8 +44,13 @@ pub(super) fn find(names: &[String], wanted: &str) -> Result<usize> {
 }
 
 impl Columns {
-    /// The numbers of the feature columns.
-    pub(super) fn choose(&self, names: &[String], observer: &Observer) -> Result<Vec<usize>> {
+    /// The numbers of the feature columns. `indices` names those that pandas wrote as its index.
+    pub(super) fn choose(
+        &self,
+        names: &[String],
+        indices: &[String],
+        observer: &Observer,
+    ) -> Result<Vec<usize>> {
         let label = self.label.as_ref().map(|label| find(names, label)).transpose()?;
         let mut chosen: Vec<usize> = match &self.features {
             Some(features) => {
@@ -57,7 +62,7 @@ impl Columns {
         if self.features.is_none() {
             chosen.retain(|&column| {
                 let name = names[column].trim().to_lowercase();
-                let index = name.starts_with("__index_level_")
+                let index = indices.contains(&names[column])
                     || column == 0 && ["", "unnamed: 0"].contains(&&*name);
                 if index {
                     observer

@@ -10,8 +10,8 @@ use gpupool_runtime::buffer::{Buffer, Place, Store};
 use gpupool_runtime::{Error, Observer, Result};
 
 use super::array::two_dimensions;
-use super::arrow::{ArrowFile, Container};
-use super::csv::CsvFile;
+use super::arrow::{ArrowFile, Container, guard};
+use super::csv_layout::CsvFile;
 use super::{Columns, Labels, Origin, Table, View};
 use crate::npy;
 
@@ -58,7 +58,7 @@ impl Table {
                 }
                 Format::Npy => return npy_view(path)?.try_into(),
                 Format::Arrow(container) => {
-                    ArrowFile::open(path, container)?.stream(columns, observer)?
+                    guard(|| ArrowFile::open(path, container)?.stream(columns, observer))?
                 }
                 Format::Csv => CsvFile::open(path, columns, observer)?.stream(columns, observer)?,
             };
@@ -70,6 +70,8 @@ impl Table {
                 flat: false,
                 path: None,
                 memory: None,
+                as_given: false,
+                problem: None,
             })
         };
         let table = read().map_err(|error| error.at(path.display()))?;
@@ -82,7 +84,7 @@ pub fn read_labels(path: impl AsRef<Path>, columns: &Columns) -> Result<Option<L
     let path = path.as_ref();
     let read = |label: &str| match format(path)? {
         Format::Npy => Err(Error::input("a .npy file has no columns to choose from")),
-        Format::Arrow(container) => ArrowFile::open(path, container)?.labels(label),
+        Format::Arrow(container) => guard(|| ArrowFile::open(path, container)?.labels(label)),
         Format::Csv => CsvFile::open(path, columns, &Observer::new(|_| ()))?.labels(label),
     };
     columns.label.as_deref().map(read).transpose().map_err(|error| error.at(path.display()))

@@ -5,6 +5,7 @@ mod arrow;
 mod columns;
 mod convert;
 mod csv;
+mod csv_layout;
 mod file;
 mod gather;
 mod stream;
@@ -36,6 +37,10 @@ pub struct Table {
     path: Option<PathBuf>,
     /// The caller's memory that the rows are read from, converted or not.
     memory: Option<Buffer>,
+    /// Whether the elements still have the type that they came in.
+    as_given: bool,
+    /// A row that was filled with NaN, and why.
+    problem: Option<(u64, Error)>,
 }
 
 enum Origin {
@@ -86,7 +91,15 @@ impl Table {
 
     /// The same rows, in `buffer`.
     fn with_rows(&self, rows: u64, buffer: Buffer) -> Self {
-        Self { rows, origin: Origin::Dense(buffer), flat: false, path: None, memory: None, ..*self }
+        Self {
+            rows,
+            origin: Origin::Dense(buffer),
+            flat: false,
+            path: None,
+            memory: None,
+            problem: None,
+            ..*self
+        }
     }
 
     /// Some of the rows, as a table that can be read in any order.
@@ -133,8 +146,28 @@ impl Table {
 
     /// What the reader found wrong with `row`, whose values it then gave as NaN.
     pub(crate) fn problem(&self, row: u64) -> Option<Error> {
-        let Origin::Stream(stream) = &self.origin else { return None };
-        stream.problem(row)
+        match (&self.origin, &self.problem) {
+            (Origin::Stream(stream), _) => stream.problem(row),
+            (_, problem) => problem.clone().filter(|(bad, _)| *bad == row).map(|(_, cause)| cause),
+        }
+    }
+
+    /// Gives the cause of a row that could not be read, and was filled with NaN.
+    #[must_use]
+    pub fn with_problem(self, row: u64, cause: Error) -> Self {
+        Self { problem: Some((row, cause)), ..self }
+    }
+
+    /// For a job that would take NaN for a value: makes a row that cannot be read an error.
+    pub(crate) fn refuse_unreadable_rows(&mut self) -> Result<()> {
+        if let Origin::Stream(stream) = &mut self.origin {
+            stream.strict = true;
+        }
+        self.problem.clone().map_or(Ok(()), |(row, cause)| Err(self.locate(row, cause)))
+    }
+
+    pub(crate) fn is_as_given(&self) -> bool {
+        self.as_given
     }
 
     /// Names the row, and its file, in an error about it.

@@ -39,6 +39,8 @@ pub(super) struct Stream {
     problems: BTreeMap<u64, Error>,
     /// All rows, once they are unpacked.
     spooled: Option<Buffer>,
+    /// Whether a row that cannot be read is an error at once.
+    pub strict: bool,
 }
 
 impl Stream {
@@ -50,6 +52,7 @@ impl Stream {
             last: Vec::new(),
             problems: BTreeMap::new(),
             spooled: None,
+            strict: false,
         }
     }
 
@@ -72,6 +75,11 @@ impl Stream {
             let mut block = blocks
                 .next()
                 .unwrap_or_else(|| Err(Error::input("the file changed while it was being read")))?;
+            if let Some((first, _)) = block.problems.first().filter(|_| self.strict) {
+                let (_, cause) =
+                    block.problems.iter().rfind(|(index, _)| index == first).expect("it is there");
+                return Err(cause.clone().at(format!("row {}", *next + *first as u64)));
+            }
             for (index, problem) in block.problems {
                 // All bits set is NaN in either precision, which every kernel refuses.
                 block.bytes[index * self.row_bytes..][..self.row_bytes].fill(0xff);

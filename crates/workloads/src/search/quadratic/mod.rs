@@ -10,7 +10,7 @@ mod text_formats;
 
 use std::path::Path;
 
-use gpupool_runtime::{Error, Observer, Result};
+use gpupool_runtime::{DeviceInfo, Error, Observer, Result};
 use model::Form;
 pub(super) use model::Model;
 pub use read::QuboFormat;
@@ -98,8 +98,8 @@ impl Qubo {
 }
 
 impl Problem for Qubo {
-    fn statement(&self) -> Statement {
-        self.0.clone()
+    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+        Ok(self.0.clone())
     }
 }
 
@@ -132,7 +132,7 @@ impl MaxCut {
 }
 
 impl Problem for MaxCut {
-    fn statement(&self) -> Statement {
-        self.0.clone()
+    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+        Ok(self.0.clone())
     }
 }

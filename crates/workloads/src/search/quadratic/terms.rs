@@ -11,7 +11,7 @@ use num_integer::Integer;
 
 use super::model::{Form, MAX_TOTAL_BITS, MAX_VARIABLES, Model};
 use crate::search::Score;
-use crate::search::problem::{Spec, Statement};
+use crate::search::problem::{Scale, Spec, Statement};
 
 /// Where a weight came from.
 #[derive(Clone, Copy)]
@@ -103,10 +103,10 @@ impl Terms {
             title: format!("{title} ({} variables)", labels.len()),
             spec: Spec::Quadratic(Arc::new(Model::new(form, labels.len(), weights))),
             bits: labels.len() as u32,
-            spare_bits: (form == Form::Cut).into(),
-            unit: Score(BigDecimal::new(factor, places)),
+            spare_bits: Some((form == Form::Cut).into()),
+            scale: Scale::Unit(Score(BigDecimal::new(factor, places))),
             maximize: form == Form::Cut,
-            clear: if form == Form::Spin { -1 } else { 0 },
+            clear: Some(if form == Form::Spin { -1 } else { 0 }),
             variables: Some(labels),
         })
     }

@@ -20,6 +20,11 @@ pub(super) trait Sieve: Send {
     /// The keys that fill the device once.
     fn granule(&self) -> u128;
 
+    /// The most keys that one launch can take.
+    fn longest(&self) -> u128 {
+        u64::MAX.into()
+    }
+
     /// Offers `leaders` every one of `keys` whose energy is at most `limit`, unless too many are.
     fn sift(&mut self, keys: Range<u128>, limit: i128, leaders: &mut Leaders) -> Result<Crowding>;
 }
@@ -31,6 +36,16 @@ pub(super) enum Crowding {
     Crowded,
     /// Some keys were left out.
     Overflowed,
+}
+
+impl Crowding {
+    pub fn of(passed: usize, capacity: usize) -> Self {
+        match passed {
+            _ if passed > capacity => Self::Overflowed,
+            _ if passed > capacity / 32 => Self::Crowded,
+            _ => Self::Sparse,
+        }
+    }
 }
 
 /// The tiles that passed a kernel.
@@ -75,10 +90,10 @@ impl Survivors {
     }
 
     pub fn crowding(&self) -> Crowding {
-        match self.tiles.len() {
-            _ if self.overflowed => Crowding::Overflowed,
-            count if count > MAX_SURVIVORS / 32 => Crowding::Crowded,
-            _ => Crowding::Sparse,
+        if self.overflowed {
+            Crowding::Overflowed
+        } else {
+            Crowding::of(self.tiles.len(), MAX_SURVIVORS)
         }
     }
 }

@@ -1,0 +1,159 @@
+//! A kernel once it is compiled, which is the form in which it travels, and once it is on a GPU.
+
+use std::ffi::CString;
+
+use gpupool_runtime::cuda::{self, Gpu, Grid, Memory, Stream};
+use gpupool_runtime::{DeviceInfo, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+
+/// Waves of blocks in a launch whose blocks loop. More than one evens out uneven work.
+const WAVES: u64 = 8;
+
+/// Whether `code` is a cubin, a fat binary or PTX.
+pub(super) fn is_compiled(code: &[u8]) -> bool {
+    let directive = |name: &[u8]| {
+        code.split(|&byte| byte == b'\n').any(|line| line.trim_ascii_start().starts_with(name))
+    };
+    code.starts_with(b"\x7fELF")
+        || code.starts_with(b"\x50\xed\x55\xba")
+        || directive(b".version ") && directive(b".target ")
+}
+
+/// A GPU's compute capability, as 86 for 8.6.
+pub(super) fn architecture(device: &DeviceInfo) -> Option<u32> {
+    device.compute_capability.as_ref()?.replace('.', "").parse().ok()
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Program {
+    cubins: Vec<(u32, Vec<u8>)>,
+    /// For any other architecture.
+    general: Vec<u8>,
+    /// The entry's C++ name, and the template's arguments in it.
+    symbol: String,
+    arguments: String,
+}
+
+impl Program {
+    pub(super) fn new(entry: Entry, cubins: Vec<(u32, Vec<u8>)>, general: Vec<u8>) -> Result<Self> {
+        let (prefix, declaration) = match entry {
+            Entry::Search => {
+                ("_Z14gpupool_search12gpupool_keysI", "gpupool_search(gpupool_keys<Score>)")
+            }
+            Entry::Map => ("_Z11gpupool_map12gpupool_rowsI", "gpupool_map(gpupool_rows<In, Out>)"),
+        };
+        let words = general.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
+        let named =
+            words.filter_map(|word| word.strip_prefix(prefix.as_bytes())?.strip_suffix(b"E"));
+        let arguments = named.min_by_key(|arguments| arguments.len()).ok_or_else(|| {
+            Error::input(format!("it has no `__global__ void {declaration}`, which must not be static or extern \"C\""))
+        })?;
+        let arguments = String::from_utf8_lossy(arguments).into_owned();
+        Ok(Self { symbol: format!("{prefix}{arguments}E"), arguments, cubins, general })
+    }
+
+    /// The types that the entry takes, as the C++ ABI spells them.
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+
+    pub(super) fn image_for(&self, architecture: u32) -> &[u8] {
+        self.cubins
+            .iter()
+            .find(|(built, _)| *built == architecture)
+            .map_or(&self.general, |(_, cubin)| cubin)
+    }
+
+    /// Puts the code and its data on a GPU.
+    pub fn load(&self, gpu: &Gpu, data: &[u8]) -> Result<Loaded> {
+        // SAFETY: the user vouches for their own code.
+        let module = unsafe { gpu.load(self.image_for(gpu.card().architecture())) };
+        let module = module.map_err(|why| {
+            why.at("the kernel does not load, perhaps being for another card or a later driver")
+        })?;
+        let kernel = module.kernel(&CString::new(&*self.symbol).map_err(Error::input)?)?;
+        let no_shape = |_| {
+            Error::input("the kernel has no GPUPOOL_LAUNCH(threads, shared_bytes, units_per_block)")
+        };
+        let [threads, shared_bytes, units_per_block]: [u32; 3] =
+            module.global(c"gpupool_launch").map_err(no_shape)?;
+        if !(1..=1024).contains(&threads) {
+            return Err(Error::input(format!(
+                "GPUPOOL_LAUNCH asks for {threads} threads, and a block has 1 to 1024"
+            )));
+        }
+        kernel
+            .allow_shared(shared_bytes)
+            .map_err(|why| why.at(format!("{shared_bytes} bytes of shared memory")))?;
+        let (stream, memory) = (gpu.stream()?, gpu.card().allocate(data.len())?);
+        stream.write(&memory, 0, data)?;
+        let wave = (kernel.occupancy(threads, shared_bytes)? * gpu.multiprocessors()).into();
+        Ok(Loaded { stream, kernel, data: memory, threads, shared_bytes, units_per_block, wave })
+    }
+}
+
+/// A user's kernel on one GPU.
+pub(crate) struct Loaded {
+    pub stream: Stream,
+    kernel: cuda::Kernel,
+    data: Memory,
+    threads: u32,
+    shared_bytes: u32,
+    /// Zero if blocks loop.
+    units_per_block: u32,
+    /// Blocks that run at once.
+    wave: u64,
+}
+
+impl Loaded {
+    fn block_units(&self) -> u64 {
+        if self.units_per_block == 0 { self.threads } else { self.units_per_block }.into()
+    }
+
+    /// The units that fill the device once.
+    pub fn granule(&self) -> u128 {
+        (self.wave * self.block_units()).into()
+    }
+
+    /// The most units in one launch.
+    pub fn longest(&self) -> u128 {
+        u128::from(self.block_units()) << 30
+    }
+
+    /// Queues the kernel on `count` units from `first`. `rest` is its parameter's other fields.
+    ///
+    /// # Safety
+    /// Any addresses in `rest` must be as the entry needs them, until `stream` is waited for.
+    pub unsafe fn launch(
+        &self,
+        stream: &Stream,
+        first: u64,
+        count: u64,
+        rest: [u64; 4],
+    ) -> Result<()> {
+        let most = if self.units_per_block == 0 { WAVES * self.wave } else { u64::MAX };
+        let grid = Grid::new(
+            count.div_ceil(self.block_units()).min(most),
+            self.threads,
+            self.shared_bytes,
+        );
+        let [a, b, c, d] = rest;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.kernel.launch(stream, grid, [[first, count, self.data.address(), a, b, c, d]])
+        }
+    }
+
+    /// Blames a device's failure on the kernel, so that it is not tried on the next device.
+    pub fn blame(error: Error) -> Error {
+        if error.kind() != ErrorKind::Device {
+            return error;
+        }
+        Error::new(
+            ErrorKind::Fault,
+            format!("the kernel failed: {error}; after a fault, CUDA needs a new process"),
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! A kernel's source with all its local includes, so that nothing else on disk can change it.
+
+use std::path::{Path, PathBuf};
+
+use gpupool_runtime::{Error, Result};
+use serde::Serialize;
+
+use super::{Build, Entry, MAX_CODE_BYTES, read_up_to};
+use crate::text;
+
+const MAX_FILES: usize = 1000;
+
+/// The C headers that `standard.cuh` stands in for.
+const STANDARD: [&str; 17] = [
+    "assert.h",
+    "cassert",
+    "cfloat",
+    "climits",
+    "cmath",
+    "cstddef",
+    "cstdint",
+    "cstdio",
+    "cstdlib",
+    "cuda.h",
+    "cuda_runtime.h",
+    "float.h",
+    "limits.h",
+    "math.h",
+    "stddef.h",
+    "stdint.h",
+    "stdio.h",
+];
+
+/// A name that the compiler knows a file by, and its text.
+pub(super) type File = (String, String);
+
+#[derive(Serialize)]
+pub(super) struct Source {
+    /// Only for messages, so that a renamed file is still the same job.
+    #[serde(skip)]
+    name: String,
+    text: String,
+    includes: Vec<File>,
+    defines: Vec<String>,
+}
+
+/// All that the compiler is given.
+#[derive(Serialize)]
+pub(super) struct Unit {
+    pub main: File,
+    pub headers: Vec<File>,
+    pub defines: Vec<String>,
+}
+
+/// The name in an `#include` line, and whether it is in quotes.
+fn included(line: &str) -> Option<(&str, bool)> {
+    let rest =
+        line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.trim_start();
+    match rest.strip_prefix('"') {
+        Some(rest) => Some((rest.split_once('"')?.0, true)),
+        None => Some((rest.strip_prefix('<')?.split_once('>')?.0, false)),
+    }
+}
+
+struct Gatherer<'a> {
+    include_dirs: &'a [PathBuf],
+    /// Each include that has been seen: where it is, and its name for the compiler.
+    seen: Vec<(PathBuf, String)>,
+}
+
+impl Gatherer<'_> {
+    /// The text of the file at `path`, with each local include renamed to what it is gathered as.
+    /// One that is not found is left to the compiler, since it may be under an `#if`.
+    fn rewrite(&mut self, path: &Path, bytes: &[u8]) -> Result<String> {
+        let text = text::decode(bytes);
+        if text.contains('\0') {
+            return Err(Error::input("this is not CUDA source, PTX or a cubin").at(path.display()));
+        }
+        let mut rewritten = String::new();
+        for line in text.lines() {
+            let found = included(line).and_then(|(name, quoted)| {
+                let beside = path.parent().filter(|_| quoted);
+                let mut folders =
+                    beside.into_iter().chain(self.include_dirs.iter().map(PathBuf::as_path));
+                Some((
+                    name,
+                    folders.find_map(|folder| {
+                        folder.join(name).canonicalize().ok().filter(|path| path.is_file())
+                    })?,
+                ))
+            });
+            match found {
+                Some((name, path)) => {
+                    let (before, after) =
+                        line.split_at(line.find(['"', '<']).unwrap_or_default() + 1);
+                    rewritten +=
+                        &format!("{before}{}{}", self.name_for(name, path), &after[name.len()..]);
+                }
+                None => rewritten += line,
+            }
+            rewritten.push('\n');
+        }
+        Ok(rewritten)
+    }
+
+    fn name_for(&mut self, written: &str, path: PathBuf) -> String {
+        if let Some((_, name)) = self.seen.iter().find(|(seen, _)| *seen == path) {
+            return name.clone();
+        }
+        // Files in different folders may be included by one name.
+        let taken = self.seen.iter().any(|(_, name)| name == written);
+        let name = if taken { format!("{written}.{}", self.seen.len()) } else { written.into() };
+        self.seen.push((path, name.clone()));
+        name
+    }
+}
+
+impl Source {
+    pub fn gather(path: &Path, bytes: &[u8], build: &Build) -> Result<Self> {
+        if let Some(bad) = build.defines.iter().find(|define| {
+            define.contains(['\0', '\n'])
+                || !define.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        }) {
+            return Err(Error::input(format!(
+                "{} is not a definition: use NAME or NAME=VALUE",
+                text::show(bad)
+            )));
+        }
+        let mut gatherer = Gatherer { include_dirs: &build.include_dirs, seen: Vec::new() };
+        let (text, mut includes) = (gatherer.rewrite(path, bytes)?, Vec::new());
+        while let Some((path, name)) = gatherer.seen.get(includes.len()).cloned() {
+            if includes.len() == MAX_FILES {
+                return Err(Error::input(format!("there are over {MAX_FILES} local includes"))
+                    .at(path.display()));
+            }
+            includes.push((name, gatherer.rewrite(&path, &read_up_to(&path, MAX_CODE_BYTES)?)?));
+        }
+        Ok(Self {
+            name: path.display().to_string(),
+            text,
+            includes,
+            defines: build.defines.clone(),
+        })
+    }
+
+    /// The source, followed by the code that makes an `entry` of it unless it has one of its own.
+    pub fn unit(&self, entry: Entry) -> Unit {
+        let (own, needs, harness) = match entry {
+            Entry::Search => ("gpupool_keys<", "score(key, data)", include_str!("search.cu")),
+            Entry::Map => ("gpupool_rows<", "map(row, out, index, data)", include_str!("map.cu")),
+        };
+        let texts = self
+            .includes
+            .iter()
+            .filter(|(name, _)| !name.ends_with("gpupool.cuh"))
+            .map(|(_, text)| text);
+        let mut lines = texts.chain([&self.text]).flat_map(|text| text.lines());
+        let has_own =
+            lines.any(|line| line.split("//").next().is_some_and(|code| code.contains(own)));
+        let text = match has_own {
+            true => self.text.clone(),
+            false => {
+                format!("{}\n#line 1 \"gpupool, which calls your {needs}\"\n{harness}", self.text)
+            }
+        };
+        let mut headers = self.includes.clone();
+        // A copy of ours beside the source would define everything a second time.
+        headers
+            .iter_mut()
+            .filter(|(name, _)| name.ends_with("gpupool.cuh"))
+            .for_each(|(_, text)| text.clear());
+        headers.retain(|(name, _)| name != "gpupool.cuh");
+        headers.push(("gpupool.cuh".into(), include_str!("gpupool.cuh").into()));
+        headers.push(("gpupool/standard.cuh".into(), include_str!("standard.cuh").into()));
+        for name in
+            STANDARD.into_iter().filter(|name| self.includes.iter().all(|(own, _)| own != name))
+        {
+            headers.push((name.into(), "#include <gpupool/standard.cuh>\n".into()));
+        }
+        Unit { main: (self.name.clone(), text), headers, defines: self.defines.clone() }
+    }
+}

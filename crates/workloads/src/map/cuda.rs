@@ -1,0 +1,184 @@
+//! Maps rows with a user's kernel.
+
+use std::sync::Arc;
+
+use gpupool_runtime::cuda::Gpu;
+use gpupool_runtime::rows::{RowBytes, on_gpu};
+use gpupool_runtime::{
+    Cancel, Chunk, Description, Error, Job, Kind, Pool, Processor, Result, Runner, wire,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{WORKLOAD, mismatch};
+use crate::Element;
+use crate::kernel::{Entry, Kernel, Loaded, Program};
+use crate::table::Table;
+
+/// The C++ ABI's letters for the built-in types.
+const LETTERS: [(&str, Element); 11] = [
+    ("b", Element::Bool),
+    ("ac", Element::I8),
+    ("s", Element::I16),
+    ("i", Element::I32),
+    ("lx", Element::I64),
+    ("h", Element::U8),
+    ("t", Element::U16),
+    ("j", Element::U32),
+    ("my", Element::U64),
+    ("f", Element::F32),
+    ("d", Element::F64),
+];
+
+/// One of a kernel's two element types. A struct or a vector type is known only by its size.
+struct Parameter {
+    element: Option<Element>,
+    size: usize,
+}
+
+/// The types in `<In, Out, sizeof(In), sizeof(Out)>`, as in `fdLi4ELi8E`.
+fn parameters(arguments: &str) -> Option<[Parameter; 2]> {
+    let (rest, output_size) = arguments.strip_suffix('E')?.rsplit_once("ELi")?;
+    let (types, input_size) = rest.rsplit_once("Li")?;
+    let builtin = |letter: &str| {
+        LETTERS
+            .iter()
+            .find(|(letters, _)| letter.len() == 1 && letters.contains(letter))
+            .map(|found| found.1)
+    };
+    // A struct's name follows its length.
+    let digits = types.bytes().take_while(u8::is_ascii_digit).count();
+    let (input, output) = types
+        .split_at_checked(types[..digits].parse().map_or(1, |length: usize| digits + length))?;
+    let parameter = |name, size: &str| {
+        Some(Parameter {
+            element: builtin(name),
+            size: size.parse().ok().filter(|&size| size > 0)?,
+        })
+    };
+    Some([parameter(input, input_size)?, parameter(output, output_size)?])
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct CudaJob {
+    program: Arc<Program>,
+    data: Arc<[u8]>,
+    /// Bytes, and then the kernel's own elements, in a row of input and of output.
+    bytes: [usize; 2],
+    widths: [u64; 2],
+}
+
+pub(super) fn rebuild(bytes: &[u8]) -> Result<Arc<dyn Job>> {
+    Ok(Arc::new(wire::decode::<CudaJob>(bytes)?))
+}
+
+impl CudaJob {
+    pub fn new(
+        pool: &Pool,
+        kernel: &Kernel,
+        table: &Table,
+        element: Element,
+        bytes: RowBytes,
+    ) -> Result<Self> {
+        let program = kernel.program(Entry::Map, &pool.infos())?;
+        let refuse = |cause: String| Error::input(cause).at(kernel.name());
+        let [input, output] = parameters(program.arguments())
+            .ok_or_else(|| refuse("its types cannot be read".into()))?;
+        // A complex number is two of its parts, and `char` is any byte.
+        let fits = |wanted: Element, given: Element| {
+            [given, given.parts().0].contains(&wanted) || wanted.size() + given.size() == 2
+        };
+        if let Some(wanted) =
+            input.element.filter(|&wanted| !fits(wanted, table.element()) && table.rows() > 0)
+        {
+            return Err(mismatch(table, wanted.name()));
+        }
+        if let Some(written) = output.element.filter(|&written| !fits(written, element)) {
+            return Err(refuse(format!(
+                "it writes {}, and the output is said to be {}",
+                written.name(),
+                element.name()
+            )));
+        }
+        for (side, row, size) in
+            [("input", bytes.input, input.size), ("output", bytes.output, output.size)]
+        {
+            if !row.is_multiple_of(size) {
+                return Err(refuse(format!(
+                    "a row of {side} has {row} bytes, and the kernel's type for it has {size}"
+                )));
+            }
+        }
+        let widths =
+            [bytes.input / input.size, bytes.output / output.size].map(|width| width as u64);
+        Ok(Self {
+            program,
+            data: kernel.data().clone(),
+            bytes: [bytes.input, bytes.output],
+            widths,
+        })
+    }
+}
+
+impl Job for CudaJob {
+    fn prepare(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
+        let Processor::Gpu(gpu) = processor else {
+            return Err(Error::device("a CUDA kernel needs a GPU"));
+        };
+        let (loaded, [input, output]) = (self.program.load(gpu, &self.data)?, self.bytes);
+        Ok(Box::new(CudaRunner {
+            loaded,
+            gpu: gpu.clone(),
+            bytes: RowBytes { input, output },
+            widths: self.widths,
+        }))
+    }
+
+    fn runs_on(&self, kind: Kind) -> bool {
+        kind == Kind::Cuda
+    }
+
+    fn is_foreign(&self) -> bool {
+        true
+    }
+
+    fn description(&self) -> Option<Description> {
+        Some(Description { workload: WORKLOAD.name.into(), bytes: wire::encode(self) })
+    }
+}
+
+struct CudaRunner {
+    loaded: Loaded,
+    gpu: Gpu,
+    bytes: RowBytes,
+    widths: [u64; 2],
+}
+
+impl Runner for CudaRunner {
+    fn granule(&self) -> u128 {
+        // Long rows fill the memory before they fill the multiprocessors.
+        self.loaded
+            .granule()
+            .min(((64 << 20) / (self.bytes.input + self.bytes.output).max(1)) as u128)
+    }
+
+    fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
+        let launch = |piece: &gpupool_runtime::rows::Piece| {
+            let rest = [piece.input, piece.output, self.widths[0], self.widths[1]];
+            // SAFETY: these are the piece's rows, and its stream is waited for.
+            unsafe {
+                piece.stream.fill(piece.output, 0, piece.rows as usize * self.bytes.output)?;
+                self.loaded.launch(piece.stream, piece.first, piece.rows, rest)
+            }
+        };
+        on_gpu(&self.gpu, chunk, self.bytes, 0, cancel, launch).map_err(Loaded::blame)
+    }
+}
+
+#[test]
+fn reads_builtin_and_struct_types_from_a_name() {
+    let read = |name| parameters(name).map(|both| both.map(|one| (one.element, one.size)));
+    assert_eq!(read("fyLi4ELi8E"), Some([(Some(Element::F32), 4), (Some(Element::U64), 8)]));
+    assert_eq!(read("4LineiLi12ELi4E"), Some([(None, 12), (Some(Element::I32), 4)]));
+    assert_eq!(read("6float4S0_Li16ELi16E"), Some([(None, 16), (None, 16)]));
+    assert_eq!(read("f"), None);
+}
