@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -39,7 +38,7 @@ class Kernel:
             name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
             for name, value in (defines or {}).items()
         ]
-        self._native = _native.Kernel(source, macros, list(include_dirs), sys.path)
+        self._native = _native.Kernel(source, macros, list(include_dirs))
 
     def compile(self, job: Literal["search", "map"], architecture: int) -> bytes:
         """The cubin for a compute capability, such as 86. It needs NVRTC, but no GPU.

@@ -103,7 +103,8 @@ class _Actor:
         """Returns its entry. It is asked again after a restart, or a gap in Ray's own network."""
         if self.worker is None:
             host = ray.util.get_node_ip_address()
-            self.worker = _native.Worker(devices, key, host, port, memory_bytes)
+            # Only the pool's owner has its key, and Ray runs any code of theirs here anyway.
+            self.worker = _native.Worker(devices, key, host, port, memory_bytes, True)
             threading.Thread(target=self._watch, args=[self.worker], daemon=True).start()
         return f"tcp://{self.worker.address}"
 

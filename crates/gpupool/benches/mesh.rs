@@ -48,7 +48,7 @@ impl Runner for CopyRunner {
             return Ok(Vec::new());
         }
         let RowBytes { input, output } = self.0;
-        rows::on_cpu(&self.1, chunk, self.0, cancel, |_, from, to| {
+        rows::on_cpu(&self.1, chunk, self.0, rows::LIGHT_PIECE, cancel, |_, from, to| {
             let rows = from.chunks(input).zip(to.chunks_mut(output));
             rows.for_each(|(from, to)| to.copy_from_slice(&from[..output]));
             None
@@ -102,7 +102,8 @@ impl Served {
     fn be_the_worker(devices: &str) -> Result<()> {
         let mut input = std::io::stdin().lock().split(0);
         let key: Key = String::from_utf8(input.next().unwrap().unwrap()).unwrap().parse()?;
-        let settings = WorkerSettings { listen: ([127, 0, 0, 1], 0).into(), memory_bytes: None };
+        let settings =
+            WorkerSettings { listen: ([127, 0, 0, 1], 0).into(), ..WorkerSettings::default() };
         let worker = if devices == "copy" {
             let cpu = "cpu".parse::<DeviceList>()?.local_devices(&Observer::quiet())?;
             Worker::start(cpu, copy_registry(), &key, &settings, &Observer::quiet())?
@@ -192,7 +193,7 @@ fn bulk() -> Result<()> {
                 // SAFETY: it is read only between runs.
                 target: Target::Memory(unsafe { Output::new(output.clone()) }),
                 output_bytes,
-                speed: &Speed { key: "copy".into(), gpu: 1e10, cpu: 1e10 },
+                speed: Some(Speed { key: "copy".into(), gpu: 1e10, cpu: 1e10 }),
                 devices: &|_| true,
                 identity: None,
                 bad_row: None,

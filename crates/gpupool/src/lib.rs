@@ -48,4 +48,4 @@ pub use gpupool_workloads::search::{
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use map::Mapped;
 pub use pool::{Outcome, Pool};
-pub use workers::{KeySource, serve};
+pub use workers::{KeySource, sandbox, serve};

@@ -1,5 +1,6 @@
 //! The `gpupool` command.
 
 fn main() {
-    gpupool::cli::main(std::env::args_os());
+    let program = std::env::current_exe().ok().map(Into::into);
+    gpupool::cli::main(std::env::args_os(), program.as_slice());
 }

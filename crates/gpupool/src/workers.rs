@@ -1,9 +1,11 @@
 //! Both ends of the mesh, for the built-in workloads: serving devices, and adding workers to a pool.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use gpupool_mesh::{Key, Mesh, Registry, Settings, Worker};
 use gpupool_runtime::DeviceList;
+use gpupool_runtime::device::Sandbox;
 use gpupool_workloads::{WORKLOADS, rebuild};
 use parking_lot::Mutex;
 
@@ -60,6 +62,13 @@ impl Workers {
 fn registry() -> Registry {
     let versions = WORKLOADS.iter().map(|workload| (workload.name.into(), workload.version));
     Registry { versions: versions.collect(), rebuild }
+}
+
+/// The place for a worker's users' kernels, if `command` starts the `gpupool` command: its path,
+/// say, or `python -m gpupool`.
+pub fn sandbox(command: &[OsString]) -> Sandbox {
+    let mut words = command.iter().cloned();
+    Sandbox(words.next().unwrap_or("gpupool".into()), words.chain(["sandbox".into()]).collect())
 }
 
 /// Starts a worker that serves this host's `devices`, such as `auto`, to every holder of `key`.

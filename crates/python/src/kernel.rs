@@ -20,9 +20,8 @@ impl Kernel {
         code: &Bound<'_, PyAny>,
         defines: Vec<String>,
         include_dirs: Vec<PathBuf>,
-        python_path: Vec<PathBuf>,
     ) -> PyResult<Self> {
-        gpupool::look_in_python_path(python_path);
+        crate::look_for_nvrtc(code.py())?;
         let build = Build { defines, include_dirs };
         let kernel = match code.extract::<&[u8]>() {
             Ok(bytes) => gpupool::Kernel::new(bytes, &build),

@@ -16,9 +16,19 @@ use pyo3::prelude::*;
 
 /// Runs the `gpupool` command, and exits the process.
 #[pyfunction]
-fn main(py: Python<'_>, arguments: Vec<OsString>, python_path: Vec<std::path::PathBuf>) {
-    gpupool::look_in_python_path(python_path);
-    py.detach(|| gpupool::cli::main(arguments));
+fn main(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<()> {
+    look_for_nvrtc(py)?;
+    let own_command = own_command(py)?;
+    py.detach(|| gpupool::cli::main(arguments, &own_command))
+}
+
+/// What starts the `gpupool` command of this same package.
+fn own_command(py: Python<'_>) -> PyResult<[OsString; 3]> {
+    Ok([py.import("sys")?.getattr("executable")?.extract()?, "-m".into(), "gpupool".into()])
+}
+
+fn look_for_nvrtc(py: Python<'_>) -> PyResult<()> {
+    py.import("sys")?.getattr("path")?.extract().map(gpupool::look_in_python_path)
 }
 
 #[pymodule]

@@ -11,8 +11,8 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::call::{self, exception, parse};
 use crate::encode::{self, Input};
-use crate::{import, search, worker};
 use crate::kernel::Kernel;
+use crate::{import, search, worker};
 
 /// Devices that run jobs together.
 #[pyclass(frozen, subclass, module = "gpupool._native")]

@@ -36,9 +36,11 @@ impl Worker {
         host: std::net::IpAddr,
         port: u16,
         memory_bytes: Option<u64>,
+        allow_kernels: bool,
     ) -> PyResult<Self> {
         let (py, key) = (key.py(), key_source(Some(key))?);
-        let settings = WorkerSettings { listen: (host, port).into(), memory_bytes };
+        let sandbox = allow_kernels.then_some(gpupool::sandbox(&crate::own_command(py)?));
+        let settings = WorkerSettings { listen: (host, port).into(), memory_bytes, sandbox };
         let start = || gpupool::serve(devices, &key.load()?, &settings, &Observer::default());
         py.detach(start).map(Self).map_err(exception)
     }

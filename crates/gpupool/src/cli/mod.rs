@@ -14,6 +14,7 @@ mod values;
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
+use gpupool_runtime::device::Sandbox;
 use session::{Exit, Session, Settings};
 
 use crate::Result;
@@ -38,6 +39,9 @@ enum Command {
     Encode(encode::Arguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
+    /// Run one job for the worker that started this process
+    #[command(hide = true)]
+    Sandbox,
     /// List the devices
     Devices,
     /// List the saved jobs, or remove some
@@ -63,23 +67,25 @@ enum Command {
 }
 
 /// Runs the command in `arguments`, the first of which is the program's name, and exits.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ! {
+/// `own_command` starts this same gpupool again.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, own_command: &[OsString]) -> ! {
     let Arguments { command, settings } = Arguments::parse_from(arguments);
     start_logging();
     let session = Session::new(settings);
-    let exit = run(command, &session).unwrap_or_else(|error| session.fail(&error));
+    let exit = run(command, &session, own_command).unwrap_or_else(|error| session.fail(&error));
     // The driver's exit handlers would wait for a GPU that is still starting, or is stuck.
     signal_hook::low_level::exit(exit as i32)
 }
 
-fn run(command: Command, session: &Session) -> Result<Exit> {
+fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<Exit> {
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
+        Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),
-        Command::Serve(arguments) => serve::run(arguments, session),
+        Command::Serve(arguments) => serve::run(arguments, session, own_command),
         Command::Keygen { file } => serve::keygen(&file, session),
         Command::Selftest => housekeeping::selftest(session),
         Command::Bench { workload } => housekeeping::bench(workload.as_deref(), session),

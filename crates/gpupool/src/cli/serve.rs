@@ -1,5 +1,6 @@
 //! `gpupool serve` and `gpupool keygen`.
 
+use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -23,6 +24,9 @@ pub struct Arguments {
     /// The most host memory for clients' data, in GiB [default: half of the host's]
     #[arg(long, value_parser = gibibytes, value_name = "GIB")]
     memory: Option<u64>,
+    /// Run clients' own CUDA kernels, each job in a process of its own
+    #[arg(long)]
+    allow_kernels: bool,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -71,7 +75,8 @@ fn key(session: &Session) -> Result<Key> {
     Key::read(&path)
 }
 
-pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
+/// `own_command` starts this same gpupool.
+pub fn run(arguments: Arguments, session: &Session, own_command: &[OsString]) -> Result<Exit> {
     let (observer, stop) = (session.observer(), Arc::new(AtomicBool::new(false)));
     let system = |error| Error::new(ErrorKind::System, error);
     // Asked now, since an upgrade may replace the file while this runs.
@@ -81,7 +86,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
         flag::register_conditional_shutdown(signal, 128 + signal, stop.clone()).map_err(system)?;
         flag::register(signal, stop.clone()).map_err(system)?;
     }
-    let settings = WorkerSettings { listen: arguments.listen, memory_bytes: arguments.memory };
+    let sandbox = arguments.allow_kernels.then(|| crate::sandbox(own_command));
+    let settings =
+        WorkerSettings { sandbox, listen: arguments.listen, memory_bytes: arguments.memory };
     let worker = crate::serve(&session.settings.devices, &key(session)?, &settings, &observer)?;
     let ids: Vec<_> = worker.devices().into_iter().map(|device| device.id).collect();
     observer.notice(format!("serving {} on {}", ids.join(", "), worker.address()));

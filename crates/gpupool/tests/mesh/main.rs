@@ -9,4 +9,5 @@ mod gpu;
 mod hosts;
 mod process;
 mod rows;
+mod sandbox;
 mod strangers;

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use gpupool_runtime::device::Sandbox;
 use gpupool_runtime::{Device, DeviceInfo, Error, ErrorKind, Observer, Processor, Result};
 use memory::Memory;
 use parking_lot::Mutex;
@@ -35,11 +36,13 @@ pub struct Settings {
     /// The most host memory for clients' data, a quarter of which may be the cache. The default is
     /// half of what the host or container has.
     pub memory_bytes: Option<u64>,
+    /// Where users' own kernels run. By default there is no such place, and they are refused.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], PORT).into(), memory_bytes: None }
+        Self { listen: ([127, 0, 0, 1], PORT).into(), memory_bytes: None, sandbox: None }
     }
 }
 
@@ -54,6 +57,7 @@ pub struct Worker {
 struct Host {
     devices: Vec<Arc<dyn Device>>,
     registry: Registry,
+    sandbox: Option<Sandbox>,
     memory: Memory,
     sessions: Mutex<HashMap<u64, Arc<Transfers>>>,
     next_session: AtomicU64,
@@ -79,6 +83,7 @@ impl Worker {
         let host = Arc::new(Host {
             devices,
             registry,
+            sandbox: settings.sandbox.clone(),
             memory: Memory::new(settings.memory_bytes),
             sessions: Mutex::default(),
             next_session: AtomicU64::new(1),

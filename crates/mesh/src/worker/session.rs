@@ -238,7 +238,14 @@ impl Host {
         device: &dyn Device,
         reporter: Reporter,
     ) -> Result<Box<dyn Session>> {
-        Ok(device.open((self.registry.rebuild)(description)?, reporter))
+        let job = (self.registry.rebuild)(description)?;
+        match &self.sandbox {
+            _ if !job.is_foreign() => Ok(device.open(job, reporter)),
+            Some(sandbox) => sandbox.open(description.clone(), device, reporter),
+            None => Err(Error::device(
+                "the worker runs users' kernels only if it is started with --allow-kernels",
+            )),
+        }
     }
 
     /// Passes on reports, but ends the call if the device has broken. The client then tries again

@@ -207,7 +207,7 @@ pub fn worker(device: Arc<Hooked>) -> Worker {
 }
 
 pub fn worker_with(device: Arc<Hooked>, version: u32, memory_bytes: Option<u64>) -> Worker {
-    let settings = Settings { listen: ([127, 0, 0, 1], 0).into(), memory_bytes };
+    let settings = Settings { listen: ([127, 0, 0, 1], 0).into(), memory_bytes, sandbox: None };
     Worker::start(vec![device], registry(version), &KEY, &settings, &Observer::default()).unwrap()
 }
 
