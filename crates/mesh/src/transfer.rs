@@ -29,6 +29,9 @@ const INLINE_BYTES: usize = 64 << 10;
 /// The most buffers that one message may announce.
 pub const MOST_BUFFERS: usize = 4096;
 
+/// Added to the number of a transfer that is sent a second time, to tell its pieces from the first's.
+pub const AGAIN: u64 = 1 << 63;
+
 /// A piece that waits for a lane.
 struct Parcel {
     transfer: u64,
@@ -154,7 +157,7 @@ impl Transfers {
     pub async fn receive(&self, mut pieces: Streaming<Piece>) -> Result<()> {
         let mut announced = self.announced.subscribe();
         while let Some(piece) = pieces.message().await.map_err(failure)? {
-            let _ = announced.wait_for(|&last| last >= piece.transfer).await;
+            let _ = announced.wait_for(|&last| last >= piece.transfer & !AGAIN).await;
             if let Some(mut to) = self.claim(&piece)?
                 && self.write(&mut to, &piece.data)
             {

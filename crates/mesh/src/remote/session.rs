@@ -17,7 +17,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::Target;
 use super::link::Connection;
 use crate::protocol::{self, Data, command::Command, event::Event, violation};
-use crate::transfer::Transfers;
+use crate::transfer::{AGAIN, Transfers};
 use crate::transport::{Threads, failure};
 
 /// The pause between tries to reach a worker that is away.
@@ -155,7 +155,7 @@ async fn run(
 struct Flight {
     id: u64,
     sent: Instant,
-    /// The inputs that go only if the worker asks, by transfer.
+    /// What the worker may ask for, by transfer.
     offered: Vec<(u64, Buffer)>,
     outputs: Vec<Output>,
     is_bulky: bool,
@@ -254,14 +254,16 @@ impl<'a> Call<'a> {
 
     fn launch(&mut self, id: u64, Chunk { units, brief, inputs, outputs }: Chunk) -> Command {
         let mut packer = self.transfers.pack();
-        let brief = packer.send(&Buffer::from_vec(brief));
+        let brief_bytes = Buffer::from_vec(brief);
+        let brief = packer.send(&brief_bytes);
         let sent: Vec<Data> = inputs.iter().map(|input| packer.send(input)).collect();
         let is_bulky =
             sent.iter().chain([&brief]).any(|it| it.transfer > 0 && it.digest.is_empty());
         if is_bulky {
             self.open_lanes();
         }
-        let offered = sent.iter().zip(inputs).filter(|(data, _)| !data.digest.is_empty());
+        let offered = sent.iter().zip(inputs).chain([(&brief, brief_bytes)]);
+        let offered = offered.filter(|(data, _)| data.transfer > 0);
         let offered = offered.map(|(data, input)| (data.transfer, input)).collect();
         let chunk = protocol::Chunk {
             id,
@@ -287,7 +289,9 @@ impl<'a> Call<'a> {
             Event::Lost(error) => return Err(error.into()),
             Event::Need(protocol::Need { transfer }) => {
                 let mut offered = self.flights.iter().flat_map(|flight| &flight.offered);
-                let input = offered.find(|(number, _)| *number == transfer).map(|(_, input)| input);
+                let input = offered
+                    .find(|(number, _)| *number == transfer & !AGAIN)
+                    .map(|(_, input)| input);
                 let description = (!self.is_ready).then_some(&self.offer.description);
                 let wanted = input.or(description).ok_or_else(|| violation("an unknown Need"))?;
                 self.transfers.send(transfer, wanted);

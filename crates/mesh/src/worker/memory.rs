@@ -1,6 +1,6 @@
 //! The host memory that a worker gives to clients' data: a budget, and a cache within it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -8,7 +8,7 @@ use gpupool_runtime::buffer::{Buffer, Output, Place};
 use gpupool_runtime::{Error, ErrorKind, Result};
 use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 
 /// The least that a buffer is charged, so that the budget bounds their number too.
 const SMALLEST_CHARGE: u64 = 1 << 10;
@@ -17,8 +17,29 @@ pub(super) type Digest = [u8; 32];
 
 pub(super) struct Memory {
     limit: u64,
-    used: Arc<AtomicU64>,
+    usage: Arc<Usage>,
     cache: Mutex<Cache>,
+    /// Each reservation that is waiting holds a clone.
+    waiters: Arc<()>,
+    /// Serves them in order. A chunk that overtook an earlier one of its session would hold room
+    /// that it cannot give back before that one has run.
+    turn: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Usage {
+    bytes: AtomicU64,
+    /// Some are free again, or can be freed.
+    eased: Notify,
+}
+
+/// A buffer that is wanted: its size, and its hash if the cache may have it.
+pub(super) type Want = (u64, Option<Digest>);
+
+/// What a [`Want`] gets.
+pub(super) enum Grant {
+    Cached(Buffer),
+    Room(Charge),
 }
 
 struct Cache {
@@ -29,11 +50,36 @@ struct Cache {
 }
 
 /// Goes back to the budget when the last user of its buffer lets go.
-struct Charge(u64, Arc<AtomicU64>);
+pub(super) struct Charge {
+    size: u64,
+    usage: Arc<Usage>,
+}
+
+fn cost(size: u64) -> u64 {
+    size.max(SMALLEST_CHARGE)
+}
+
+impl Charge {
+    /// The buffer that it pays for.
+    pub fn allocate(self) -> Result<Output> {
+        let len = self.size as usize;
+        // Few sizes mean that freed blocks fit again, which saves their page faults.
+        let block = Buffer::allocate(
+            Place::Host,
+            len.next_multiple_of(len.next_power_of_two().div_ceil(4)),
+        )?;
+        let address = block.address_at(Place::Host).expect("it is on the host");
+        // SAFETY: the block is new, at least this long, and kept alive as the owner.
+        Ok(unsafe {
+            Output::new(Buffer::borrow(Place::Host, address, len, Arc::new((block, self))))
+        })
+    }
+}
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.1.fetch_sub(self.0, Relaxed);
+        self.usage.bytes.fetch_sub(cost(self.size), Relaxed);
+        self.usage.eased.notify_one();
     }
 }
 
@@ -47,31 +93,60 @@ impl Memory {
     pub fn new(limit: Option<u64>) -> Self {
         let cache = Cache { kept: LruCache::unbounded(), bytes: 0, coming: HashMap::new() };
         let limit = limit.unwrap_or_else(|| installed() / 2);
-        Self { limit, used: Arc::default(), cache: Mutex::new(cache) }
+        let (usage, waiters, turn) = Default::default();
+        Self { limit, usage, cache: Mutex::new(cache), waiters, turn }
     }
 
-    /// Room for `size` bytes, for which the cache gives way.
-    pub fn allocate(&self, size: u64) -> Result<Output> {
-        let cost = size.max(SMALLEST_CHARGE);
-        let fits = |used: u64| used.checked_add(cost).filter(|&total| total <= self.limit);
-        while self.used.fetch_update(Relaxed, Relaxed, fits).is_err() {
-            if cost > self.limit || !self.cache.lock().evict() {
-                let limit = self.limit;
-                let why = format!("no room for {size} bytes in the worker's --memory of {limit}");
-                return Err(Error::new(ErrorKind::OutOfMemory, why));
+    /// Grants all of `wants` at once, so that nobody waits for room while holding some. It fails
+    /// only if they could never fit. Its first poll takes its place in the line.
+    pub async fn reserve(&self, wants: Vec<Want>) -> Result<Vec<Grant>> {
+        let total = wants.iter().fold(0u64, |total, &(size, _)| total.saturating_add(cost(size)));
+        if total > self.limit {
+            let why =
+                format!("no room for {total} bytes in the worker's --memory of {}", self.limit);
+            return Err(Error::new(ErrorKind::OutOfMemory, why));
+        }
+        if Arc::strong_count(&self.waiters) == 1
+            && let Some(grants) = self.grant(&wants)
+        {
+            return Ok(grants);
+        }
+        let _waiting = self.waiters.clone();
+        // Otherwise tokio may have a busy task yield before it has joined the line.
+        let _turn = tokio::task::unconstrained(self.turn.lock()).await;
+        loop {
+            match self.grant(&wants) {
+                Some(grants) => return Ok(grants),
+                None => self.usage.eased.notified().await,
             }
         }
-        let (charge, len) = (Charge(cost, self.used.clone()), size as usize);
-        // Few sizes mean that freed blocks fit again, which saves their page faults.
-        let block = Buffer::allocate(
-            Place::Host,
-            len.next_multiple_of(len.next_power_of_two().div_ceil(4)),
-        )?;
-        let address = block.address_at(Place::Host).expect("it is on the host");
-        // SAFETY: the block is new, at least this long, and kept alive as the owner.
-        Ok(unsafe {
-            Output::new(Buffer::borrow(Place::Host, address, len, Arc::new((block, charge))))
-        })
+    }
+
+    /// All of `wants`, if there is room once the cache has given way.
+    fn grant(&self, wants: &[Want]) -> Option<Vec<Grant>> {
+        let mut cache = self.cache.lock();
+        let look_up = |(size, digest): &Want| {
+            cache.kept.get(digest.as_ref()?).filter(|kept| kept.len() as u64 == *size).cloned()
+        };
+        let found: Vec<_> = wants.iter().map(look_up).collect();
+        let missing = wants.iter().zip(&found).filter(|(_, found)| found.is_none());
+        let total: u64 = missing.map(|(&(size, _), _)| cost(size)).sum();
+        let fits = |used: u64| used.checked_add(total).filter(|&used| used <= self.limit);
+        // What was found is now the newest, and evicting it would free nothing.
+        let hits = wants.iter().zip(&found).filter(|(_, found)| found.is_some());
+        let in_use = hits.map(|((_, digest), _)| digest).collect::<HashSet<_>>().len();
+        while self.usage.bytes.fetch_update(Relaxed, Relaxed, fits).is_err() {
+            if cache.kept.len() <= in_use || !cache.evict() {
+                return None;
+            }
+        }
+        let room = |size| Grant::Room(Charge { size, usage: self.usage.clone() });
+        let grants = wants.iter().zip(found);
+        Some(
+            grants
+                .map(|(&(size, _), found)| found.map_or_else(|| room(size), Grant::Cached))
+                .collect(),
+        )
     }
 
     /// The contents that hash to `digest`. Only if nobody has them or is getting them does `fetch` run.
@@ -108,6 +183,7 @@ impl Memory {
         if size <= room && cache.kept.put(digest, buffer.clone()).is_none() {
             cache.bytes += size;
             while cache.bytes > room && cache.evict() {}
+            self.usage.eased.notify_one();
         }
     }
 }

@@ -9,16 +9,16 @@ use std::time::Instant;
 use futures_util::future::{BoxFuture, try_join_all};
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
-use gpupool_runtime::buffer::Buffer;
+use gpupool_runtime::buffer::{Buffer, Output};
 use gpupool_runtime::device::{Report, Reporter, Session};
 use gpupool_runtime::{Chunk, Description, Device, Error, ErrorKind, Result};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tonic::{Status, Streaming};
 
 use super::Host;
-use super::memory::Digest;
+use super::memory::{Digest, Grant};
 use crate::protocol::{self, Data, Open, command::Command, event::Event, violation};
-use crate::transfer::{MOST_BUFFERS, Transfers};
+use crate::transfer::{AGAIN, MOST_BUFFERS, Transfers};
 
 /// Far more than a scheduler queues on one device.
 const MOST_CHUNKS: usize = 64;
@@ -40,6 +40,9 @@ struct Queued {
     outputs: Result<Vec<Buffer>>,
     since: Instant,
 }
+
+/// Inputs that have arrived, and room for outputs.
+type Buffers = (Vec<Buffer>, Vec<Output>);
 
 /// Runs one `Run` call until the client ends it or goes away.
 pub(super) async fn serve(host: Arc<Host>, commands: Streaming<protocol::Command>, events: Events) {
@@ -148,10 +151,8 @@ impl Client {
                  gpupool on every host"
             )));
         }
-        let description = description.unwrap_or_default();
-        let coming = self.fetch(&description);
-        self.transfers.announce(description.transfer);
-        let bytes = coming?.await?;
+        let (mut inputs, _) = self.obtain(vec![description.unwrap_or_default()], vec![]).await?;
+        let bytes = inputs.remove(0);
         let (host, device) = (self.host.clone(), device.clone());
         let start = move || {
             let description = Description { workload, bytes: on_host(&bytes).into() };
@@ -161,48 +162,85 @@ impl Client {
         tokio::task::spawn_blocking(start).await.map_err(|why| Error::new(ErrorKind::Fault, why))?
     }
 
-    /// Makes room for a chunk now, so that its pieces can come while earlier chunks run.
     fn gather(&self, chunk: protocol::Chunk) -> BoxFuture<'_, Result<Chunk>> {
         let protocol::Chunk { start, end, brief, mut inputs, outputs, .. } = chunk;
         let units = start.unwrap_or_default().into()..end.unwrap_or_default().into();
         inputs.push(brief.unwrap_or_default());
-        let reserve = || {
-            if units.start > units.end || inputs.len() + outputs.len() > MOST_BUFFERS {
-                return Err(violation("a chunk runs backwards, or has too many buffers"));
-            }
-            let outputs = outputs.iter().map(|&size| self.host.memory.allocate(size));
-            let outputs = outputs.collect::<Result<Vec<_>>>()?;
-            Ok((inputs.iter().map(|data| self.fetch(data)).collect::<Result<Vec<_>>>()?, outputs))
-        };
-        let reserved = reserve();
-        self.transfers.announce(inputs.iter().map(|data| data.transfer).max().unwrap_or(0));
+        if units.start > units.end || inputs.len() + outputs.len() > MOST_BUFFERS {
+            self.transfers.announce(last_transfer(&inputs));
+            let error = violation("a chunk runs backwards, or has too many buffers");
+            return Box::pin(async { Err(error) });
+        }
+        let coming = self.obtain(inputs, outputs);
         Box::pin(async move {
-            let (coming, outputs) = reserved?;
-            let mut inputs = try_join_all(coming).await?;
+            let (mut inputs, outputs) = coming.await?;
             let brief = on_host(&inputs.pop().expect("the brief was put last")).into();
             Ok(Chunk { units, brief, inputs, outputs })
         })
     }
 
-    /// The bytes of `data`: from the cache, or else from the client.
-    fn fetch(&self, data: &Data) -> Result<BoxFuture<'_, Result<Buffer>>> {
-        if data.digest.is_empty() {
-            return Ok(self.receive(data)?.map(Ok).boxed());
-        }
-        let digest = Digest::try_from(&*data.digest).map_err(|_| violation("a bad digest"))?;
-        let data = data.clone();
-        let ask = async move {
-            let coming = self.receive(&data)?;
-            self.send(Event::Need(protocol::Need { transfer: data.transfer }));
-            Ok(coming.await)
+    /// Makes room for a message's buffers now, so that its pieces can come while earlier chunks run.
+    ///
+    /// If it has to wait for room, its pieces are dropped and asked for again. Left on their lanes,
+    /// they would hold up the pieces of the very chunks whose room it is waiting for.
+    fn obtain(&self, inputs: Vec<Data>, outputs: Vec<u64>) -> BoxFuture<'_, Result<Buffers>> {
+        let wants = inputs.iter().map(|data| (data.size, Digest::try_from(&*data.digest).ok()));
+        let wants = wants.chain(outputs.into_iter().map(|size| (size, None))).collect();
+        let (mut reserving, last) =
+            (self.host.memory.reserve(wants).boxed(), last_transfer(&inputs));
+        let fill = move |grants: Result<Vec<Grant>>, is_late| {
+            let mut grants = grants?.into_iter();
+            let coming = inputs.into_iter().zip(&mut grants);
+            let coming = coming.map(|(data, grant)| self.fetch(data, grant, is_late));
+            let coming = try_join_all(coming.collect::<Result<Vec<_>>>()?);
+            let outputs = grants.map(|grant| match grant {
+                Grant::Room(charge) => charge.allocate(),
+                Grant::Cached(_) => unreachable!("an output has no hash"),
+            });
+            let outputs = outputs.collect::<Result<Vec<_>>>()?;
+            Ok::<_, Error>(async move { Ok((coming.await?, outputs)) })
         };
-        Ok(self.host.memory.cached(digest, ask).boxed())
+        let obtained = match (&mut reserving).now_or_never() {
+            Some(grants) => {
+                let coming = fill(grants, false);
+                async move { coming?.await }.boxed()
+            }
+            None => async move { fill(reserving.await, true)?.await }.boxed(),
+        };
+        self.transfers.announce(last);
+        obtained
     }
 
-    fn receive(&self, data: &Data) -> Result<BoxFuture<'static, Buffer>> {
-        let room = self.host.memory.allocate(data.size)?;
-        let buffer = room.buffer().clone();
-        Ok(self.transfers.expect(data, room)?.map(|()| buffer).boxed())
+    /// The bytes of `data`: from the cache, or else from the client.
+    fn fetch(
+        &self,
+        mut data: Data,
+        grant: Grant,
+        is_late: bool,
+    ) -> Result<BoxFuture<'_, Result<Buffer>>> {
+        let charge = match grant {
+            Grant::Cached(buffer) => return Ok(Box::pin(async { Ok(buffer) })),
+            Grant::Room(charge) => charge,
+        };
+        let digest = (!data.digest.is_empty()).then(|| Digest::try_from(&*data.digest));
+        let digest = digest.transpose().map_err(|_| violation("a bad digest"))?;
+        let was_dropped = is_late && digest.is_none() && data.transfer > 0;
+        if was_dropped {
+            data.transfer |= AGAIN;
+        }
+        let receive = move || {
+            let room = charge.allocate()?;
+            let buffer = room.buffer().clone();
+            let arrived = self.transfers.expect(&data, room)?;
+            if was_dropped || digest.is_some() {
+                self.send(Event::Need(protocol::Need { transfer: data.transfer }));
+            }
+            Ok::<_, Error>(arrived.map(|()| Ok(buffer)))
+        };
+        Ok(match digest {
+            Some(digest) => self.host.memory.cached(digest, async { receive()?.await }).boxed(),
+            None => receive()?.boxed(),
+        })
     }
 
     fn finish(&self, chunk: Queued, partial: Vec<u8>, free_since: &mut Instant) {
@@ -270,6 +308,10 @@ impl Host {
             let _ = reports.send(report);
         })
     }
+}
+
+fn last_transfer(inputs: &[Data]) -> u64 {
+    inputs.iter().map(|data| data.transfer).max().unwrap_or(0)
 }
 
 fn on_host(buffer: &Buffer) -> &[u8] {

@@ -148,6 +148,55 @@ fn a_worker_with_little_memory_gets_smaller_chunks() {
 }
 
 #[test]
+fn chunks_that_fit_only_one_at_a_time_wait_their_turn() {
+    let worker = worker_with(plain(), 1, Some(5 * MIB as u64));
+    let device = remote(worker.address());
+    let job = |seed: u64| {
+        let mut hand = ByHand::ready(&*device, Shift(vec![1]));
+        // Large and small, pushed and asked for, so that a later chunk could overtake or block one.
+        let chunks = [2 * MIB, 2 * MIB, 10, 2 * MIB, MIB, 2 * MIB].into_iter().zip(0..);
+        let submit = |(size, id)| {
+            let (bytes, output) = (noise(size, seed + id), Buffer::zeros(size).unwrap());
+            let (expected, input) = (shifted(&bytes, 1), Buffer::from_vec(bytes));
+            let input = if id % 2 == 0 { input.reused().unwrap() } else { input };
+            let (brief, outputs) = (noise(100 << 10, id), vec![claim(&output)]);
+            hand.session.submit(id, Chunk { brief, outputs, ..reading(&input) });
+            (id, output, expected)
+        };
+        for (id, output, expected) in chunks.map(submit).collect::<Vec<_>>() {
+            assert!(hand.partial() == noise(100 << 10, id));
+            assert!(output.as_host().unwrap() == expected);
+        }
+    };
+    std::thread::scope(|scope| {
+        for seed in 0..6 {
+            scope.spawn(move || job(seed));
+        }
+    });
+}
+
+#[test]
+fn a_job_that_is_dropped_gives_up_its_room_and_its_place_in_line() {
+    let (device, has_chunk, release) = holding();
+    let worker = worker_with(device, 1, Some(3 * MIB as u64));
+    let device = remote(worker.address());
+    let [mut running, mut waiting, mut last] =
+        [0; 3].map(|_| ByHand::ready(&*device, Shift(vec![0])));
+    let input = Buffer::from_vec(noise(2 * MIB, 0));
+    running.session.submit(0, reading(&input));
+    has_chunk.wait();
+    waiting.session.submit(0, reading(&input));
+    last.session.submit(0, reading(&input));
+    // Time for the chunks to join the line. The test holds if they have not.
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    drop(waiting);
+    eventually(|| worker.sessions() == 2);
+    drop(running);
+    release.raise();
+    assert!(last.partial() == noise(2 * MIB, 0));
+}
+
+#[test]
 fn an_output_that_cannot_be_written_is_the_clients_error() {
     struct Full;
     impl Store for Full {
