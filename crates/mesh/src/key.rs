@@ -50,6 +50,13 @@ impl Key {
 
     /// The key in the file at `path`, which only its owner may have access to.
     pub fn read(path: &Path) -> Result<Self> {
+        // Every other message quotes the path.
+        if ["-----BEGIN", "PRIVATE KEY"].iter().any(|mark| path.to_string_lossy().contains(mark)) {
+            return Err(Error::input(
+                "a key's text was given in place of its file: give the file's path to --key, \
+                 GPUPOOL_KEY or key=, or in Python its bytes",
+            ));
+        }
         let refuse = |why: String| Error::input(why).at(path.display());
         let file = File::open(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => refuse(

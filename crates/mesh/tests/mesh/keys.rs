@@ -48,3 +48,12 @@ fn a_bad_key_is_refused_without_being_quoted() {
     assert_eq!(error(&mixed), "the key is damaged: copy it again");
     assert_eq!(format!("{:?}", *KEY), "Key(secret)");
 }
+
+#[test]
+fn a_key_that_is_given_as_a_path_is_not_quoted() {
+    for text in [KEY.reveal(), &KEY.reveal().replace('\n', " ")] {
+        let error = Key::read(text.as_ref()).unwrap_err().to_string();
+        assert!(error.contains("give the file's path"));
+        assert!(KEY.reveal().lines().all(|line| line.len() < 20 || !error.contains(line)));
+    }
+}
