@@ -92,11 +92,16 @@ impl Pool {
         self.connect(&list)
     }
 
-    /// Keeps the worker at `address`, as its `tcp://` entry gave it, out of later jobs.
-    pub fn remove_worker(&self, address: &str) {
-        let address = address.to_lowercase();
-        let address = address.trim_start_matches("tcp://");
-        self.runtime().remove(|device| device.host.as_deref() == Some(address));
+    /// Keeps the devices that `worker` names, such as `tcp://a` or `tcp://a/cuda:0`, out of later
+    /// jobs. It returns them, and so nothing if the pool has no such device.
+    pub fn remove_worker(&self, worker: &str) -> Vec<DeviceInfo> {
+        let worker = worker.trim().to_lowercase();
+        let entry = format!("tcp://{}", worker.trim_start_matches("tcp://"));
+        let Ok(list) = entry.parse::<DeviceList>() else { return Vec::new() };
+        let is_named = |device: &DeviceInfo| list.workers().any(|entry| Mesh::names(entry, device));
+        let removed = self.devices().into_iter().filter(is_named).collect();
+        self.runtime().remove(is_named);
+        removed
     }
 
     pub(crate) fn connect(&self, list: &DeviceList) -> Result<Vec<DeviceInfo>> {

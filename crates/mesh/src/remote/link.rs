@@ -153,7 +153,7 @@ fn unreachable(error: std::io::Error) -> Error {
     })
 }
 
-fn with_port(host: &str) -> Option<String> {
+pub(super) fn with_port(host: &str) -> Option<String> {
     if host.trim_matches(['[', ']']).parse::<Ipv6Addr>().is_ok() {
         return Some(format!("[{}]:{PORT}", host.trim_matches(['[', ']'])));
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use gpupool_runtime::device::{Reporter, Session, Worker};
 use gpupool_runtime::{Device, DeviceInfo, Error, Job, Result};
-use link::Link;
+use link::{Link, with_port};
 
 use crate::transport::Threads;
 use crate::{Key, Registry, protocol};
@@ -54,7 +54,7 @@ impl Mesh {
         for (index, id) in wanted {
             let (link, served) = (&links[index], &connections[index].inventory.devices);
             let before = devices.len();
-            for device in served.iter().filter(|it| id.as_ref().is_none_or(|id| *id == it.id)) {
+            for device in served.iter().filter(|it| selects(id.as_deref(), &it.id)) {
                 let info = device.clone().at(&link.host);
                 if devices.iter().any(|known| known.info().id == info.id) {
                     return Err(Error::input("the list names this device twice").at(info.id));
@@ -74,6 +74,23 @@ impl Mesh {
             }
         }
         Ok(devices)
+    }
+
+    /// Whether `entry` names `device`, with or without the default port.
+    pub fn names(entry: &Worker, device: &DeviceInfo) -> bool {
+        let Some(host) = &device.host else { return false };
+        let id = device.id.strip_prefix(&format!("tcp://{host}/"));
+        with_port(host) == with_port(&entry.address)
+            && id.is_some_and(|id| selects(entry.device.as_deref(), id))
+    }
+}
+
+/// Whether the part of an entry after its address takes in the worker's device `id`.
+fn selects(wanted: Option<&str>, id: &str) -> bool {
+    match wanted {
+        None => true,
+        Some("cuda:all" | "cuda:*") => id.starts_with("cuda:"),
+        Some(wanted) => wanted == id,
     }
 }
 

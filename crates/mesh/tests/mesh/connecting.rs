@@ -195,3 +195,19 @@ async fn a_piece_that_does_not_fit_its_transfer_is_refused() {
         assert!(status.message().contains(message), "{message}: {status}");
     }
 }
+
+#[test]
+fn an_entry_names_a_device_with_or_without_the_default_port() {
+    let mut device = gpupool_runtime::Device::info(&*plain()).clone();
+    (device.id, device.host) = ("tcp://bob/cuda:1".into(), Some("bob".into()));
+    let names = |entry: &str| {
+        let list: gpupool_runtime::DeviceList = entry.parse().unwrap();
+        list.workers().any(|entry| gpupool_mesh::Mesh::names(entry, &device))
+    };
+    assert!(
+        ["tcp://bob", "tcp://BOB:8320", "tcp://bob:8320/cuda:1", "tcp://bob/cuda:all"]
+            .into_iter()
+            .all(names)
+    );
+    assert!(!["tcp://bo", "tcp://bob:1", "tcp://bob/cuda:0"].into_iter().any(names));
+}
