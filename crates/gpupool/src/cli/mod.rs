@@ -13,7 +13,8 @@ mod values;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use gpupool_runtime::device::Sandbox;
 use session::{Exit, Session, Settings};
 
@@ -69,12 +70,27 @@ enum Command {
 /// Runs the command in `arguments`, the first of which is the program's name, and exits.
 /// `own_command` starts this same gpupool again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, own_command: &[OsString]) -> ! {
-    let Arguments { command, settings } = Arguments::parse_from(arguments);
+    let Arguments { command, settings } = parse(arguments);
     start_logging();
     let session = Session::new(settings);
     let exit = run(command, &session, own_command).unwrap_or_else(|error| session.fail(&error));
     // The driver's exit handlers would wait for a GPU that is still starting, or is stuck.
     signal_hook::low_level::exit(exit as i32)
+}
+
+fn parse(arguments: impl IntoIterator<Item = OsString>) -> Arguments {
+    let mut parser = Arguments::command();
+    if std::env::var_os("GPUPOOL_KEY").is_some_and(|path| path.is_empty()) {
+        parser = parser.mut_arg("key", |key| key.env(None));
+    }
+    let matches = parser.get_matches_from(arguments);
+    let mut parsed = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if matches!(parsed.command, Command::Serve(_))
+        && matches.value_source("devices") == Some(ValueSource::EnvVariable)
+    {
+        parsed.settings.devices = serve::without_workers(&parsed.settings.devices);
+    }
+    parsed
 }
 
 fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<Exit> {

@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Listen on this address. Use 0.0.0.0:8320 to let other hosts in
     #[arg(long, default_value = "127.0.0.1:8320", value_parser = address, value_name = "ADDRESS")]
     listen: SocketAddr,
-    /// The most host memory for clients' data, in GiB [default: half of the host's]
+    /// The most GiB of clients' inputs and outputs to hold at once [default: half of the host's memory]
     #[arg(long, value_parser = gibibytes, value_name = "GIB")]
     memory: Option<u64>,
     /// Run clients' own CUDA kernels, each job in a process of its own
@@ -43,6 +43,13 @@ fn gibibytes(text: &str) -> Result<u64, String> {
     let count = text.parse::<f64>().ok().filter(|count| (0.001..1e9).contains(count));
     let count = count.ok_or("use a number of GiB, such as 16 or 0.5")?;
     Ok((count * (1u64 << 30) as f64) as u64)
+}
+
+/// What a worker takes from `GPUPOOL_DEVICES`, whose `tcp://` entries are for the shell's jobs.
+pub fn without_workers(devices: &str) -> String {
+    let is_local = |entry: &&str| !entry.is_empty() && !entry.to_lowercase().starts_with("tcp://");
+    let local: Vec<_> = devices.split(',').map(str::trim).filter(is_local).collect();
+    if local.is_empty() { "auto".into() } else { local.join(",") }
 }
 
 pub fn keygen(path: &Path, session: &Session) -> Result<Exit> {

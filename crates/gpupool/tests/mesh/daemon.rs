@@ -54,6 +54,30 @@ fn mistakes_say_what_to_do() {
 }
 
 #[test]
+fn a_worker_starts_in_a_shell_that_is_set_up_for_jobs() {
+    let home = home_with_key();
+    let (_first, entry) = Process::worker(&home, "cpu");
+    for (devices, served) in [(entry.clone(), "cpu on"), (format!("cpu@1,{entry}"), "cpu@1 on")] {
+        let mut serve = home.command("serve --listen 127.0.0.1:0");
+        serve.env("GPUPOOL_DEVICES", devices).env("GPUPOOL_KEY", "");
+        serve.env("XDG_CONFIG_HOME", home.path("config"));
+        Process::start(serve).hear(&["serving", served]);
+    }
+}
+
+#[test]
+fn a_key_in_the_environment_is_never_shown() {
+    let home = home_with_key();
+    let key = fs::read_to_string(home.path("key")).unwrap();
+    let secret = key.lines().rev().nth(2).unwrap();
+    for (arguments, code) in [("serve --listen 127.0.0.1:0", 2), ("serve --help", 0)] {
+        let ran: Ran = home.command(arguments).env("GPUPOOL_KEY", &key).output().unwrap().into();
+        assert_eq!(ran.code, code);
+        assert!(!ran.stdout.contains(secret) && !ran.stderr.contains(secret));
+    }
+}
+
+#[test]
 fn a_worker_passes_the_selftest() {
     let home = home_with_key();
     let (_worker, entry) = Process::worker(&home, "cpu");
@@ -102,6 +126,7 @@ fn a_worker_restarts_itself_after_a_fatal_cuda_error() {
     let mut client = Process::start(home.command(&search));
     client.hear(&["it is restarting after", "CUDA error 700"]);
     worker.hear(&["restarting after cuda:0", "CUDA error 700"]);
-    let listed = home.run(&format!("devices --json --key key --devices {}", worker.entry()));
+    let gpus = format!("{}/cuda:all", worker.entry());
+    let listed = home.run(&format!("devices --json --key key --devices {gpus}"));
     assert_eq!(listed.json(0)["result"][0]["name"], "Fake");
 }
