@@ -7,6 +7,7 @@ actor. Jobs and their data then go straight to those workers, as they do to `gpu
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import sys
 import threading
@@ -34,6 +35,8 @@ __all__ = ["ClusterPool", "pool"]
 _POLL = 0.5
 # How long `pool` waits for the other workers once the first is up. Later ones still join.
 _STRAGGLERS = 10.0
+# The pauses between tries to reach a worker that Ray says is up.
+_BACKOFF = (0.5, 1.0, 2.0, 4.0, 8.0)
 
 
 class ClusterPool(Pool):
@@ -131,6 +134,14 @@ class _Post:
     call: Any
     """The call that is pending: `start`, or once that has given an `entry`, `wait`."""
     entry: str | None = None
+    failures: int = 0
+    """Tries in a row that have not reached it."""
+    next_try: float = 0.0
+
+
+def _summary(error: Exception) -> str:
+    cause = error.cause if isinstance(error, RayTaskError) else error
+    return str(cause).strip().partition("\n")[0] or type(cause).__name__
 
 
 class _Launcher:
@@ -141,7 +152,7 @@ class _Launcher:
         self.key = _native.new_key()
         self.posts: list[_Post] = []
         self.nodes_seen: set[str] = set()
-        self.dead_entries: set[str] = set()
+        self.admitted: set[str] = set()
         self.problem = f"Ray has no node whose {resource}s are free; per_node asks for fewer"
         # Weak, so that a pool that is dropped without `close` still frees its workers.
         self.pool: Callable[[], ClusterPool | None] = lambda: None
@@ -179,22 +190,23 @@ class _Launcher:
             if node["Alive"] and count and node["NodeID"] not in self.nodes_seen:
                 self.nodes_seen.add(node["NodeID"])
                 self.staff(node, min(count, self.per_node or count))
-        if not self.posts:
+        calls = [post.call for post in self.posts if post.next_try <= time.monotonic()]
+        if not calls:
             self.stopped.wait(_POLL)
             return
-        calls = [post.call for post in self.posts]
         ray.wait(calls, timeout=_POLL)
         answered = set(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
         for post in [post for post in self.posts if post.call in answered]:
-            if post.entry is None:
-                self.on_started(post)
-            else:
-                self.dead_entries.add(post.entry)
-                post.entry, post.call = None, post.start()
+            try:
+                if post.entry is None:
+                    self.on_started(post)
+                else:
+                    post.entry, post.call = None, post.start()
+            except Exception as error:
+                self.leave_out(post, _summary(error))
         # A job waits for a worker that is away, but fails at once in a pool that has none.
-        if (pool := self.pool()) and any(post.entry for post in self.posts):
-            while self.dead_entries:
-                pool.remove_worker(self.dead_entries.pop())
+        if alive := {post.entry for post in self.posts if post.entry}:
+            self.dismiss(self.admitted - alive)
 
     def staff(self, node: dict[str, Any], count: int) -> None:
         """An actor for each GPU, so that one which is busy or broken holds up no other."""
@@ -216,29 +228,53 @@ class _Launcher:
     def on_started(self, post: _Post) -> None:
         try:
             entry = ray.get(post.call)
-            self.admit(entry)
         except ActorUnavailableError:
             # It is restarting, or Ray has yet to learn that its node is gone.
-            self.stopped.wait(_POLL)
-            post.call = post.start()
-        except (RayError, DeviceError) as error:
-            cause = error.cause if isinstance(error, RayTaskError) else error
-            self.problem = f"{post.node}: {str(cause).strip().splitlines()[0]}"
-            self.notice(f"leaving out a worker on {self.problem}")
-            self.posts.remove(post)
-            ray.kill(post.actor)
+            post.call, post.next_try = post.start(), time.monotonic() + _POLL
+            return
+        try:
+            self.admit(entry)
+        except DeviceError as error:
+            self.on_unreachable(post, error)
         else:
-            post.entry, post.call = entry, post.actor.wait.remote()
+            post.entry, post.call, post.failures = entry, post.actor.wait.remote(), 0
+
+    def on_unreachable(self, post: _Post, error: DeviceError) -> None:
+        # Ray has started this worker, so the advice to start one would mislead.
+        why = _summary(error).partition(": start `gpupool serve`")[0]
+        why += "; if a firewall is in the way, open some ports and give the first as port="
+        if post.failures == len(_BACKOFF):
+            self.leave_out(post, why)
+            return
+        self.problem = f"{post.node}: {why}"
+        post.call, post.next_try = post.start(), time.monotonic() + _BACKOFF[post.failures]
+        post.failures += 1
+
+    def leave_out(self, post: _Post, why: str) -> None:
+        self.problem = f"{post.node}: {why}"
+        self.notice(f"leaving out a worker on {self.problem}")
+        self.posts.remove(post)
+        with contextlib.suppress(RayError):
+            ray.kill(post.actor)
 
     def admit(self, entry: str) -> None:
-        if entry in self.dead_entries:
-            # It is back at its old address, where the pool finds it by itself.
-            self.dead_entries.remove(entry)
-        elif pool := self.pool():
+        # The pool finds by itself a worker that is back at its address, also on a new node.
+        if entry in self.admitted:
+            return
+        if pool := self.pool():
             pool.add_workers(entry)
         elif not self.stopped.is_set():
             self.first = ClusterPool(entry, key=self.key, quiet=self.quiet)
             self.pool = weakref.ref(self.first)
+        self.admitted.add(entry)
+
+    def dismiss(self, entries: set[str]) -> None:
+        self.admitted = self.admitted - entries
+        if pool := self.pool():
+            for entry in entries:
+                # The pool's owner may have removed it already.
+                with contextlib.suppress(ValueError):
+                    pool.remove_worker(entry)
 
     def stop(self) -> None:
         # A forked child has a copy of the pool, but the workers are its parent's.
@@ -249,9 +285,7 @@ class _Launcher:
             self.thread.join()
         while self.posts and ray.is_initialized():
             ray.kill(self.posts.pop().actor)
-        if pool := self.pool():
-            for entry in list(pool._entries):
-                pool.remove_worker(entry)
+        self.dismiss(self.admitted)
 
     def notice(self, text: str) -> None:
         if not self.quiet:
