@@ -33,8 +33,8 @@ const DRAIN_WHEN_BROKEN: Duration = Duration::from_secs(2);
 pub struct Settings {
     /// The address to listen on. Port 0 picks a free one. The default is `127.0.0.1:8320`.
     pub listen: SocketAddr,
-    /// The most host memory for clients' data, a quarter of which may be the cache. The default is
-    /// half of what the host or container has.
+    /// The most bytes of clients' inputs and outputs to hold at once, a quarter of which may be the
+    /// cache. The process needs more. The default is half of what the host or container has.
     pub memory_bytes: Option<u64>,
     /// Where users' own kernels run. By default there is no such place, and they are refused.
     pub sandbox: Option<Sandbox>,
