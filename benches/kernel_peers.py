@@ -11,12 +11,12 @@ import gpupool
 
 SCORES = {
     "cheap": (
-        2**41,
+        2**42,
         """unsigned x = (unsigned)key * 0x9e3779b1u + (unsigned)(key >> 32);
         x = (x ^ x >> 15) * 0x85ebca6bu; x = (x ^ x >> 13) * 0xc2b2ae35u; return x ^ x >> 16;""",
     ),
     "costly": (
-        2**33,
+        2**35,
         """unsigned long long x = key;
         for (int i = 0; i < 200; ++i) x = (x ^ x >> 29) * 0xbf58476d1ce4e5b9ULL + i;
         return x >> 1;""",

@@ -27,7 +27,7 @@ class Kernel:
         code: str | bytes | os.PathLike[str],
         *,
         defines: Mapping[str, object] | None = None,
-        include_dirs: Iterable[StrPath] = (),
+        include_dirs: StrPath | Iterable[StrPath] = (),
     ) -> None:
         source: bytes | StrPath = code
         if isinstance(code, str) and not (
@@ -38,6 +38,8 @@ class Kernel:
             name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
             for name, value in (defines or {}).items()
         ]
+        if isinstance(include_dirs, str | os.PathLike):
+            include_dirs = [include_dirs]
         self._native = _native.Kernel(source, macros, list(include_dirs))
 
     def compile(self, job: Literal["search", "map"], architecture: int) -> bytes:
@@ -58,6 +60,8 @@ def bind(kernel: Kernel, data: Any) -> _native.Kernel:
         import numpy as np
 
         data = np.asarray(data)
+        if data.dtype.hasobject:
+            raise TypeError("data must hold numbers or bytes, not Python objects")
     return kernel._native.with_data(data if isinstance(data, bytes) else memoryview(data).tobytes())
 
 

@@ -99,9 +99,46 @@ def test_definitions_and_nested_includes_of_one_name():
         Path(folder, f"{folder}.h").write_text('#include "value.h"\n#include "../one/value.h"\n')
     source = '\ufeff#include "one/one.h"\r\n#include <two.h>\r\n#include <stdint.h>\r\n'
     source += scorer('static_assert(one + two == SUM, "sum"); return uint32_t(key);')
-    assert gpupool.Kernel(source, defines={"SUM": 3}, include_dirs=["two"]).compile("search", 90)
+    assert gpupool.Kernel(source, defines={"SUM": 3}, include_dirs="two").compile("search", 90)
     with pytest.raises(ValueError, match="static assertion failed"):
         gpupool.Kernel(source, defines={"SUM": 4}, include_dirs=["two"]).compile("search", 90)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "/* gpupool_search(gpupool_keys<long long> keys) is the other way */",
+        "#ifdef TUNED\n" + TUNED + "#endif",
+        "GPUPOOL_LAUNCH(32, 0, 32)\n__global__ void gpupool_map(gpupool_rows<int, int> rows) {}",
+        "#define rounds 10\n#define keys 3\n#define first 1",
+        "#include <stdio.h>\ntypedef unsigned long long uint64_t;",
+        "#include <cmath>\n#include <cfloat>\n#include <cstdint>\n"
+        "double f() { return std::sqrt(DBL_EPSILON) + UINT64_C(1) + UINT8_MAX; }",
+    ],
+)
+def test_what_else_a_source_holds_does_not_disturb_its_score(before):
+    kernel = gpupool.Kernel(f"{before}\n{scorer('return count;')}", defines={"count": 8})
+    assert b"gpupool_search_launch" in kernel.compile("search", 90)
+
+
+def test_a_maps_types_may_come_from_definitions():
+    source = mapper("*out = row->x;", ("In", "Out"))
+    kernel = gpupool.Kernel(source, defines={"In": "float2", "Out": "double"})
+    assert b"Li102ELi8ELi100ELi8E" in kernel.compile("map", 90)
+
+
+def test_code_that_cannot_be_trusted_is_refused():
+    Path("a.h").write_text("")
+    cubin = gpupool.Kernel(TUNED).compile("search", 90)
+    for code, defines, message in [
+        (cubin[:-1], {}, "cut off"),
+        (cubin[:9], {}, "cut off"),
+        ("#include A\n" + TUNED, {"A": f'"{Path("a.h").resolve()}"'}, "must be written out"),
+        (TUNED.replace("GPUPOOL_LAUNCH", "//"), {}, "no GPUPOOL_LAUNCH"),
+        (TUNED.replace("__global__", 'extern "C" __global__'), {}, "must not be static or extern"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            gpupool.Kernel(code, defines=defines).compile("search", 90)
 
 
 def test_a_second_run_compiles_nothing_until_an_include_changes():
@@ -239,6 +276,14 @@ def test_maps_take_their_own_types_and_refuse_others():
             pool.map(kernel, rows, output=output)
     with pytest.raises(ValueError, match="the rows are float64, and the function takes float32"):
         pool.map(gpupool.Kernel(mapper("*out = *row;")), np.ones(3), output="f32")
+    halves = gpupool.Kernel(
+        "#include <cuda_fp16.h>\n" + mapper("*out = *row;", ("__half", "float"))
+    )
+    assert np.asarray(pool.map(halves, np.float16([1.5]), output="f32")).item() == 1.5
+    vectors = gpupool.Kernel(mapper("*out = row->y;", ("float2", "float")))
+    assert np.asarray(pool.map(vectors, np.float32([[1, 2]]), output="f32")).item() == 2
+    with pytest.raises(ValueError, match="the function takes float32"):
+        pool.map(vectors, np.ones((3, 2)), output="f32")
 
 
 @gpu

@@ -31,9 +31,27 @@ struct gpupool_keys {
     }
 };
 
+// The C++ ABI's letter for a number, or for the numbers in a vector type, and 0 for other types.
+template <class T> constexpr int gpupool_letter = 0;
+#define GPUPOOL_LETTER(type, letter) template <> constexpr int gpupool_letter<type> = letter;
+#define GPUPOOL_LETTERS(type, vector, letter) \
+    GPUPOOL_LETTER(type, letter) GPUPOOL_LETTER(vector##1, letter) GPUPOOL_LETTER(vector##2, letter) \
+    GPUPOOL_LETTER(vector##3, letter) GPUPOOL_LETTER(vector##4, letter)
+struct __half;
+struct __half2;
+GPUPOOL_LETTER(__half, 'H') GPUPOOL_LETTER(__half2, 'H')  // The ABI has no single letter for it.
+GPUPOOL_LETTER(bool, 'b') GPUPOOL_LETTER(char, 'c')
+GPUPOOL_LETTERS(signed char, char, 'a') GPUPOOL_LETTERS(unsigned char, uchar, 'h')
+GPUPOOL_LETTERS(short, short, 's') GPUPOOL_LETTERS(unsigned short, ushort, 't')
+GPUPOOL_LETTERS(int, int, 'i') GPUPOOL_LETTERS(unsigned, uint, 'j')
+GPUPOOL_LETTERS(long, long, 'l') GPUPOOL_LETTERS(unsigned long, ulong, 'm')
+GPUPOOL_LETTERS(long long, longlong, 'x') GPUPOOL_LETTERS(unsigned long long, ulonglong, 'y')
+GPUPOOL_LETTERS(float, float, 'f') GPUPOOL_LETTERS(double, double, 'd')
+
 // The parameter of `__global__ void gpupool_map(gpupool_rows<In, Out> rows)`.
-// The sizes are parameters so that gpupool can read them from the kernel's name.
-template <class In, class Out, int = sizeof(In), int = sizeof(Out)>
+// The letters and sizes are parameters so that gpupool can read them from the kernel's name.
+template <class In, class Out, int = gpupool_letter<In>, int = sizeof(In),
+          int = gpupool_letter<Out>, int = sizeof(Out)>
 struct gpupool_rows {
     unsigned long long first;  // The number in the whole job of row 0 here.
     unsigned long long count;

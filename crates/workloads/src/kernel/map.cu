@@ -1,17 +1,6 @@
 // Follows a source that has `map`, and calls it for every row.
-namespace gpupool {
+extern "C" { __device__ unsigned gpupool_map_launch[3] = {128, 0, 128}; }
 
-template <class In, class Out, class Index, class Data>
-gpupool_rows<In, Out> rows_of(void (*)(const In *, Out *, Index, Data));
-
-}  // namespace gpupool
-
-GPUPOOL_LAUNCH(128, 0, 128)
-
-__global__ void __launch_bounds__(128) gpupool_map(decltype(gpupool::rows_of(map)) rows) {
-    unsigned long long row = blockIdx.x * 128ULL + threadIdx.x;
-    if (row < rows.count) {
-        map(rows.input + row * rows.input_width, rows.output + row * rows.output_width,
-            rows.first + row, rows.data);
-    }
+__global__ void __launch_bounds__(128) gpupool_map(decltype(gpupool_rows_of(map)) gpupool_range) {
+    gpupool_each_row(gpupool_range, [](auto... gpupool_all) { map(gpupool_all...); });
 }

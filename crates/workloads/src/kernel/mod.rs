@@ -13,7 +13,7 @@ use gpupool_runtime::{DeviceInfo, Error, Kind, Result};
 pub use nvrtc::look_in_python_path;
 pub(crate) use program::{Loaded, Program};
 use serde::{Deserialize, Serialize};
-use source::Source;
+use source::{Source, Unit};
 
 /// The most that a kernel's code may have, and its data.
 const MAX_CODE_BYTES: usize = 64 << 20;
@@ -26,6 +26,15 @@ pub enum Entry {
     Search,
     /// It has `map`, or `gpupool_map`.
     Map,
+}
+
+impl Entry {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Search => "gpupool_search",
+            Self::Map => "gpupool_map",
+        }
+    }
 }
 
 /// The compiler's options.
@@ -69,13 +78,13 @@ impl Kernel {
     }
 
     fn named(path: &Path, bytes: &[u8], build: &Build) -> Result<Self> {
-        let code = if !program::is_compiled(bytes) {
-            Code::Source(Source::gather(path, bytes, build)?)
-        } else if build.defines.is_empty() {
-            Code::Compiled(bytes.into())
-        } else {
-            return Err(Error::input("it is already compiled, so it takes no definitions")
-                .at(path.display()));
+        let code = match program::image(bytes).map_err(|why| why.at(path.display()))? {
+            None => Code::Source(Source::gather(path, bytes, build)?),
+            Some(image) if build.defines.is_empty() => Code::Compiled(image),
+            Some(_) => {
+                let why = "it is already compiled, so it takes no definitions";
+                return Err(Error::input(why).at(path.display()));
+            }
         };
         Ok(Self {
             name: path.display().to_string(),
@@ -97,6 +106,7 @@ impl Kernel {
     }
 
     /// The cubin for a compute capability, such as 86. It needs NVRTC, but no GPU.
+    /// Code that is already compiled comes back as it is.
     pub fn compile(&self, entry: Entry, architecture: u32) -> Result<Vec<u8>> {
         Ok(self.build(entry, vec![architecture])?.image_for(architecture).into())
     }
@@ -135,23 +145,28 @@ impl Kernel {
         let program = match &*self.code {
             Code::Compiled(image) => Program::new(entry, Vec::new(), image.clone()),
             Code::Source(source) => {
-                let unit = source.unit(entry);
-                let compiled =
-                    architectures.iter().map(|&architecture| cache::compile(&unit, architecture));
-                let compiled = compiled.collect::<Result<Vec<_>>>()?;
-                // The oldest architecture's PTX serves any newer card that joins later.
-                let ptx = compiled[0].ptx.clone();
-                let cubins = architectures
-                    .iter()
-                    .copied()
-                    .zip(compiled.into_iter().map(|compiled| compiled.cubin));
-                Program::new(entry, cubins.collect(), ptx)
+                let harnessed = || compile(&source.unit(Some(entry)), entry, &architectures);
+                match source.mentions(entry) {
+                    false => harnessed()?,
+                    true => compile(&source.unit(None), entry, &architectures)?
+                        .or_else(|why| harnessed().unwrap_or(Err(why))),
+                }
             }
         };
         let program = Arc::new(program.map_err(|why| why.at(&self.name))?);
         programs.insert((entry, architectures), program.clone());
         Ok(program)
     }
+}
+
+/// The outer error is the compiler's, and the inner one says what the compiled code lacks.
+fn compile(unit: &Unit, entry: Entry, architectures: &[u32]) -> Result<Result<Program>> {
+    let compiled = architectures.iter().map(|&architecture| cache::compile(unit, architecture));
+    let compiled = compiled.collect::<Result<Vec<_>>>()?;
+    // The oldest architecture's PTX serves any newer card that joins later.
+    let ptx = compiled[0].ptx.clone();
+    let cubins = compiled.into_iter().map(|compiled| compiled.cubin);
+    Ok(Program::new(entry, architectures.iter().copied().zip(cubins).collect(), ptx))
 }
 
 fn read_up_to(path: &Path, limit: usize) -> Result<Vec<u8>> {

@@ -10,7 +10,7 @@ use gpupool_runtime::{Error, ErrorKind, Result};
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
-use super::source::Unit;
+use super::source::{PRELUDE, Unit};
 
 /// Version 12 first: its code runs under both drivers, and on cards that 13 has dropped.
 const NAMES: [&str; 2] = ["libnvrtc.so.12", "libnvrtc.so.13"];
@@ -125,15 +125,10 @@ pub(super) fn compile(candidates: &[PathBuf], unit: &Unit, architecture: u32) ->
         .ok_or_else(|| Error::new(ErrorKind::System, format!("{missing}: {ADVICE}")))?;
     tracing::info!(nvrtc = %path.display(), architecture, "compiling {}", unit.main.0);
 
-    let fixed = [
-        "--std=c++17",
-        "--device-as-default-execution-space",
-        "--no-source-include",
-        "--pre-include=gpupool.cuh",
-    ];
+    let fixed = ["--std=c++17", "--device-as-default-execution-space", "--no-source-include"];
     let mut options: Vec<String> = fixed.map(String::from).into();
     options.push(format!("--gpu-architecture=sm_{architecture}"));
-    options.extend(unit.defines.iter().map(|define| format!("-D{define}")));
+    options.push(format!("--pre-include={PRELUDE}"));
     // CUDA's own headers, such as cuda_fp16.h, lie beside the library.
     let root = path.ancestors().nth(2).filter(|_| path.is_absolute());
     let headers = root.into_iter().flat_map(|root| {
@@ -188,8 +183,12 @@ fn run(library: &Library, unit: &Unit, options: &[String]) -> Result<Compiled> {
     };
     compiled.ok_or_else(|| {
         let log = String::from_utf8_lossy(&log);
+        let hint = match log.contains("open source file \"cuda") {
+            true => "\nCUDA's headers come with `pip install nvidia-cuda-runtime-cu12`",
+            false => "",
+        };
         Error::input(format!(
-            "it does not compile (NVRTC status {status}):\n{}",
+            "it does not compile (NVRTC status {status}):\n{}{hint}",
             log.trim_end_matches(['\0', '\n'])
         ))
         .at(&unit.main.0)

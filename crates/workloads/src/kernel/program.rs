@@ -11,14 +11,29 @@ use super::Entry;
 /// Waves of blocks in a launch whose blocks loop. More than one evens out uneven work.
 const WAVES: u64 = 8;
 
-/// Whether `code` is a cubin, a fat binary or PTX.
-pub(super) fn is_compiled(code: &[u8]) -> bool {
-    let directive = |name: &[u8]| {
-        code.split(|&byte| byte == b'\n').any(|line| line.trim_ascii_start().starts_with(name))
+/// `code` as the driver takes it, if it is a cubin, a fat binary or PTX.
+pub(super) fn image(code: &[u8]) -> Result<Option<Vec<u8>>> {
+    let field = |at: usize, len: usize| {
+        let bytes = code.get(at..at + len).unwrap_or(&[0xff; 4]);
+        bytes.iter().rev().fold(0, |number, &byte| number << 8 | u128::from(byte))
     };
-    code.starts_with(b"\x7fELF")
-        || code.starts_with(b"\x50\xed\x55\xba")
-        || directive(b".version ") && directive(b".target ")
+    // The driver is given no length, and reads as far as the header says.
+    let end = if code.starts_with(b"\x7fELF") {
+        let table = |offset, entry| field(offset, 8) + field(entry, 2) * field(entry + 2, 2);
+        table(32, 54).max(table(40, 58))
+    } else if code.starts_with(b"\x50\xed\x55\xba") {
+        field(6, 2) + field(8, 8)
+    } else {
+        let text = crate::text::decode(code);
+        let directive = |name| text.lines().any(|line| line.trim_start().starts_with(name));
+        return Ok(
+            (directive(".version ") && directive(".target ")).then(|| text.as_bytes().into())
+        );
+    };
+    if end > code.len() as u128 {
+        return Err(Error::input(format!("the binary is cut off after {} bytes", code.len())));
+    }
+    Ok(Some(code.into()))
 }
 
 /// A GPU's compute capability, as 86 for 8.6.
@@ -34,6 +49,8 @@ pub(crate) struct Program {
     /// The entry's C++ name, and the template's arguments in it.
     symbol: String,
     arguments: String,
+    /// The variable that holds the launch shape.
+    shape: CString,
 }
 
 impl Program {
@@ -45,13 +62,21 @@ impl Program {
             Entry::Map => ("_Z11gpupool_map12gpupool_rowsI", "gpupool_map(gpupool_rows<In, Out>)"),
         };
         let words = general.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
-        let named =
-            words.filter_map(|word| word.strip_prefix(prefix.as_bytes())?.strip_suffix(b"E"));
+        let named = words
+            .clone()
+            .filter_map(|word| word.strip_prefix(prefix.as_bytes())?.strip_suffix(b"E"));
         let arguments = named.min_by_key(|arguments| arguments.len()).ok_or_else(|| {
             Error::input(format!("it has no `__global__ void {declaration}`, which must not be static or extern \"C\""))
         })?;
         let arguments = String::from_utf8_lossy(arguments).into_owned();
-        Ok(Self { symbol: format!("{prefix}{arguments}E"), arguments, cubins, general })
+        let shapes = [format!("{}_launch", entry.name()), "gpupool_launch".into()];
+        let shape =
+            shapes.into_iter().find(|name| words.clone().any(|word| word == name.as_bytes()));
+        let shape = shape.ok_or_else(|| {
+            Error::input("it has no GPUPOOL_LAUNCH(threads, shared_bytes, units_per_block)")
+        })?;
+        let (symbol, shape) = (format!("{prefix}{arguments}E"), CString::new(shape));
+        Ok(Self { symbol, arguments, shape: shape.map_err(Error::input)?, cubins, general })
     }
 
     /// The types that the entry takes, as the C++ ABI spells them.
@@ -68,17 +93,16 @@ impl Program {
 
     /// Puts the code and its data on a GPU.
     pub fn load(&self, gpu: &Gpu, data: &[u8]) -> Result<Loaded> {
+        let stream = gpu.stream().and_then(|stream| stream.synchronize().map(|()| stream));
+        let stream =
+            stream.map_err(|why| why.at("if a kernel has faulted, CUDA needs a new process"))?;
         // SAFETY: the user vouches for their own code.
         let module = unsafe { gpu.load(self.image_for(gpu.card().architecture())) };
         let module = module.map_err(|why| {
             why.at("the kernel does not load, perhaps being for another card or a later driver")
         })?;
         let kernel = module.kernel(&CString::new(&*self.symbol).map_err(Error::input)?)?;
-        let no_shape = |_| {
-            Error::input("the kernel has no GPUPOOL_LAUNCH(threads, shared_bytes, units_per_block)")
-        };
-        let [threads, shared_bytes, units_per_block]: [u32; 3] =
-            module.global(c"gpupool_launch").map_err(no_shape)?;
+        let [threads, shared_bytes, units_per_block]: [u32; 3] = module.global(&self.shape)?;
         if !(1..=1024).contains(&threads) {
             return Err(Error::input(format!(
                 "GPUPOOL_LAUNCH asks for {threads} threads, and a block has 1 to 1024"
@@ -87,7 +111,7 @@ impl Program {
         kernel
             .allow_shared(shared_bytes)
             .map_err(|why| why.at(format!("{shared_bytes} bytes of shared memory")))?;
-        let (stream, memory) = (gpu.stream()?, gpu.card().allocate(data.len())?);
+        let memory = gpu.card().allocate(data.len())?;
         stream.write(&memory, 0, data)?;
         let wave = (kernel.occupancy(threads, shared_bytes)? * gpu.multiprocessors()).into();
         Ok(Loaded { stream, kernel, data: memory, threads, shared_bytes, units_per_block, wave })

@@ -10,26 +10,13 @@ use crate::text;
 
 const MAX_FILES: usize = 1000;
 
-/// The C headers that `standard.cuh` stands in for.
-const STANDARD: [&str; 17] = [
-    "assert.h",
-    "cassert",
-    "cfloat",
-    "climits",
-    "cmath",
-    "cstddef",
-    "cstdint",
-    "cstdio",
-    "cstdlib",
-    "cuda.h",
-    "cuda_runtime.h",
-    "float.h",
-    "limits.h",
-    "math.h",
-    "stddef.h",
-    "stdint.h",
-    "stdio.h",
-];
+/// The C headers that `standard.cuh` stands in for, and those that `stdint.cuh` does.
+const STANDARD: &str = "assert.h cassert cfloat climits cmath cstddef cstdio cstdlib cuda_runtime.h \
+                        float.h limits.h math.h stddef.h stdio.h stdlib.h";
+const STDINT: &str = "cinttypes cstdint cuda.h inttypes.h stdint.h";
+
+/// The header that the compiler reads first.
+pub(super) const PRELUDE: &str = "gpupool/prelude.cuh";
 
 /// A name that the compiler knows a file by, and its text.
 pub(super) type File = (String, String);
@@ -49,13 +36,16 @@ pub(super) struct Source {
 pub(super) struct Unit {
     pub main: File,
     pub headers: Vec<File>,
-    pub defines: Vec<String>,
+}
+
+/// What follows `#include`.
+fn operand(line: &str) -> Option<&str> {
+    Some(line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.trim_start())
 }
 
 /// The name in an `#include` line, and whether it is in quotes.
 fn included(line: &str) -> Option<(&str, bool)> {
-    let rest =
-        line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.trim_start();
+    let rest = operand(line)?;
     match rest.strip_prefix('"') {
         Some(rest) => Some((rest.split_once('"')?.0, true)),
         None => Some((rest.strip_prefix('<')?.split_once('>')?.0, false)),
@@ -79,7 +69,7 @@ impl Gatherer<'_> {
         let mut rewritten = String::new();
         for line in text.lines() {
             let found = included(line).and_then(|(name, quoted)| {
-                let beside = path.parent().filter(|_| quoted);
+                let beside = path.parent().filter(|_| quoted || name.starts_with('/'));
                 let mut folders =
                     beside.into_iter().chain(self.include_dirs.iter().map(PathBuf::as_path));
                 Some((
@@ -95,6 +85,10 @@ impl Gatherer<'_> {
                         line.split_at(line.find(['"', '<']).unwrap_or_default() + 1);
                     rewritten +=
                         &format!("{before}{}{}", self.name_for(name, path), &after[name.len()..]);
+                }
+                // The compiler would read a file that is in no fingerprint.
+                None if operand(line).is_some() && included(line).is_none() => {
+                    rewritten += "#error the name of an include must be written out, on this line";
                 }
                 None => rewritten += line,
             }
@@ -143,26 +137,26 @@ impl Source {
         })
     }
 
-    /// The source, followed by the code that makes an `entry` of it unless it has one of its own.
-    pub fn unit(&self, entry: Entry) -> Unit {
-        let (own, needs, harness) = match entry {
-            Entry::Search => ("gpupool_keys<", "score(key, data)", include_str!("search.cu")),
-            Entry::Map => ("gpupool_rows<", "map(row, out, index, data)", include_str!("map.cu")),
-        };
-        let texts = self
-            .includes
-            .iter()
-            .filter(|(name, _)| !name.ends_with("gpupool.cuh"))
-            .map(|(_, text)| text);
-        let mut lines = texts.chain([&self.text]).flat_map(|text| text.lines());
-        let has_own =
-            lines.any(|line| line.split("//").next().is_some_and(|code| code.contains(own)));
-        let text = match has_own {
-            true => self.text.clone(),
-            false => {
-                format!("{}\n#line 1 \"gpupool, which calls your {needs}\"\n{harness}", self.text)
-            }
-        };
+    /// Whether the source may have an `entry` of its own. Only the compiler can tell for sure.
+    pub fn mentions(&self, entry: Entry) -> bool {
+        let theirs = self.includes.iter().filter(|(name, _)| !name.ends_with("gpupool.cuh"));
+        theirs.map(|(_, text)| text).chain([&self.text]).any(|text| text.contains(entry.name()))
+    }
+
+    /// The source, followed by the code that makes an entry of it if `harness` names one.
+    pub fn unit(&self, harness: Option<Entry>) -> Unit {
+        let text = harness.map_or(self.text.clone(), |entry| {
+            let (needs, code) = match entry {
+                Entry::Search => ("score(key, data)", include_str!("search.cu")),
+                Entry::Map => ("map(row, out, index, data)", include_str!("map.cu")),
+            };
+            format!("{}\n#line 1 \"gpupool, which calls your {needs}\"\n{code}", self.text)
+        });
+        let mut prelude = "#include <gpupool.cuh>\n#include <gpupool/harness.cuh>\n".to_string();
+        for define in &self.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            prelude += &format!("#define {name} {value}\n\n");
+        }
         let mut headers = self.includes.clone();
         // A copy of ours beside the source would define everything a second time.
         headers
@@ -170,13 +164,18 @@ impl Source {
             .filter(|(name, _)| name.ends_with("gpupool.cuh"))
             .for_each(|(_, text)| text.clear());
         headers.retain(|(name, _)| name != "gpupool.cuh");
-        headers.push(("gpupool.cuh".into(), include_str!("gpupool.cuh").into()));
-        headers.push(("gpupool/standard.cuh".into(), include_str!("standard.cuh").into()));
-        for name in
-            STANDARD.into_iter().filter(|name| self.includes.iter().all(|(own, _)| own != name))
-        {
-            headers.push((name.into(), "#include <gpupool/standard.cuh>\n".into()));
-        }
-        Unit { main: (self.name.clone(), text), headers, defines: self.defines.clone() }
+        let ours = [
+            (PRELUDE, &*prelude),
+            ("gpupool.cuh", include_str!("gpupool.cuh")),
+            ("gpupool/harness.cuh", include_str!("harness.cuh")),
+            ("gpupool/standard.cuh", include_str!("standard.cuh")),
+            ("gpupool/stdint.cuh", include_str!("stdint.cuh")),
+        ];
+        let standard = STANDARD.split(' ').map(|name| (name, "#include <gpupool/standard.cuh>\n"));
+        let stdint = STDINT.split(' ').map(|name| (name, "#include <gpupool/stdint.cuh>\n"));
+        let free = |(name, _): &(&str, &str)| self.includes.iter().all(|(own, _)| own != name);
+        let added = ours.into_iter().chain(standard).chain(stdint).filter(free);
+        headers.extend(added.map(|(name, text)| (name.into(), text.into())));
+        Unit { main: (self.name.clone(), text), headers }
     }
 }

@@ -14,8 +14,8 @@ use crate::Element;
 use crate::kernel::{Entry, Kernel, Loaded, Program};
 use crate::table::Table;
 
-/// The C++ ABI's letters for the built-in types.
-const LETTERS: [(&str, Element); 11] = [
+/// The values of `gpupool_letter`.
+const LETTERS: [(&str, Element); 12] = [
     ("b", Element::Bool),
     ("ac", Element::I8),
     ("s", Element::I16),
@@ -25,37 +25,27 @@ const LETTERS: [(&str, Element); 11] = [
     ("t", Element::U16),
     ("j", Element::U32),
     ("my", Element::U64),
+    ("H", Element::F16),
     ("f", Element::F32),
     ("d", Element::F64),
 ];
 
-/// One of a kernel's two element types. A struct or a vector type is known only by its size.
+/// One of a kernel's two element types. A struct is known only by its size.
 struct Parameter {
     element: Option<Element>,
     size: usize,
 }
 
-/// The types in `<In, Out, sizeof(In), sizeof(Out)>`, as in `fdLi4ELi8E`.
+/// The last four arguments of `gpupool_rows`, as in `fdLi102ELi4ELi100ELi8E`.
 fn parameters(arguments: &str) -> Option<[Parameter; 2]> {
-    let (rest, output_size) = arguments.strip_suffix('E')?.rsplit_once("ELi")?;
-    let (types, input_size) = rest.rsplit_once("Li")?;
-    let builtin = |letter: &str| {
-        LETTERS
-            .iter()
-            .find(|(letters, _)| letter.len() == 1 && letters.contains(letter))
-            .map(|found| found.1)
+    let mut numbers = arguments.rsplit("Li").map(|part| part.strip_suffix('E')?.parse().ok());
+    let mut parameter = || {
+        let (size, letter): (usize, usize) = (numbers.next()??, numbers.next()??);
+        let known = LETTERS.iter().find(|(letters, _)| letters.contains(letter as u8 as char));
+        (size > 0).then(|| Parameter { element: known.map(|found| found.1), size })
     };
-    // A struct's name follows its length.
-    let digits = types.bytes().take_while(u8::is_ascii_digit).count();
-    let (input, output) = types
-        .split_at_checked(types[..digits].parse().map_or(1, |length: usize| digits + length))?;
-    let parameter = |name, size: &str| {
-        Some(Parameter {
-            element: builtin(name),
-            size: size.parse().ok().filter(|&size| size > 0)?,
-        })
-    };
-    Some([parameter(input, input_size)?, parameter(output, output_size)?])
+    let output = parameter()?;
+    Some([parameter()?, output])
 }
 
 #[derive(Serialize, Deserialize)]
