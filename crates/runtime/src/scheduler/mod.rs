@@ -84,6 +84,9 @@ impl Scheduler {
             let Cost { overhead, latency, rate, .. } = slot.cost;
             let trusted = FIRST_CHUNK_SECONDS.max(4.0 * overhead).max(latency) * rate;
             slot.allowance = slot.allowance.max((trusted / self.work.unit_weight) as u128);
+        } else if slot.measurements == 0 {
+            // Guess a granule a second at least, or a wide device that hangs would never be overdue.
+            slot.cost.rate = slot.cost.rate.max(slot.granule_weight);
         }
     }
 
