@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -56,6 +57,7 @@ class Pool(_native.Pool):
     """
 
     _entries: list[str]
+    _editing: threading.Lock
     _key: str | os.PathLike[str] | bytes | None
 
     def __new__(
@@ -74,7 +76,7 @@ class Pool(_native.Pool):
             devices = os.environ.get("GPUPOOL_DEVICES") or "auto"
         entries = _split(devices)
         pool = super().__new__(cls, ",".join(entries), quiet, key)
-        pool._entries, pool._key = entries, key
+        pool._entries, pool._key, pool._editing = entries, key, threading.Lock()
         return pool
 
     def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
@@ -91,14 +93,26 @@ class Pool(_native.Pool):
     def add_workers(self, workers: str | Iterable[str]) -> None:
         """Adds workers, such as "tcp://a,tcp://b/cuda:0". They also join jobs that are running."""
         entries = _split(workers)
-        self._add_workers(",".join(entries))
-        self._entries += entries
+        with self._editing:
+            self._add_workers(",".join(entries))
+            self._entries += entries
 
     def remove_worker(self, worker: str) -> None:
-        """Keeps a worker's devices out of later jobs. `worker` is "tcp://host", as it was added."""
-        self._remove_worker(worker)
-        start = f"tcp://{worker.lower().removeprefix('tcp://')}/"
-        self._entries = [it for it in self._entries if not f"{it.lower()}/".startswith(start)]
+        """Keeps the devices of "tcp://host", or just "tcp://host/cuda:0", out of later jobs.
+
+        It is a `ValueError` if the pool has no such device.
+        """
+        with self._editing:
+            before = [device.id for device in self.devices if device.host]
+            self._remove_worker(worker)
+            left = [device.id for device in self.devices if device.host]
+            if left == before:
+                known = ", ".join(before) or "none"
+                raise ValueError(f"{worker!r} names none of the pool's workers: it has {known}")
+            # By id, since an entry may have lost only some of its devices.
+            self._entries = [
+                it for it in self._entries if not it.lower().startswith("tcp://")
+            ] + left
 
     def search(
         self,
