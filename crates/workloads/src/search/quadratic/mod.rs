@@ -1,5 +1,6 @@
 //! Problems whose score is a sum over pairs of variables: QUBO, Ising and max-cut.
 
+mod floor;
 mod model;
 mod read;
 mod rounded;

@@ -1,13 +1,14 @@
 //! A problem's weights in a narrow integer type, and the bound that makes that safe.
 //!
 //! With each weight written as `step * rounded + residue`, a key's energy is at least
-//! `offset + step * (its rounded energy) + (the sum of all negative residues)`. So a sieve on the
+//! `offset + step * (its rounded energy) + (a floor under the residues' energy)`. So a sieve on the
 //! rounded weights may pass too many keys, but never too few.
 
 use gpupool_kernels::search::lanes::Lane;
 use gpupool_kernels::search::qubo::Tables;
 use num_integer::Integer;
 
+use super::floor::floor;
 use super::model::{Binary, MAX_VARIABLES};
 
 /// Room for what rounding adds to the total: half a step for each of 2,080 weights.
@@ -17,7 +18,7 @@ const HEADROOM: i128 = 1100;
 #[derive(Clone, Copy)]
 pub(super) struct Bound {
     step: i128,
-    /// The offset and the negative residues.
+    /// The offset and the residues' floor.
     floor: i128,
     /// The rounded energies lie between these.
     lowest: i128,
@@ -46,13 +47,15 @@ pub(super) fn round<L: Lane>(binary: &Binary) -> (Box<Tables<L>>, Bound) {
     let mut tables: Box<Tables<L>> = bytemuck::zeroed_box();
     let mut bound =
         Bound { step, floor: binary.offset, lowest: 0, highest: 0, exact: step == factor };
+    let mut residues = Vec::new();
     for (i, j, weight) in pairs().filter(|&(_, _, weight)| weight != 0) {
         let rounded = (weight + step / 2).div_euclid(step);
         tables.weights[i][j] = L::try_from(rounded).ok().expect("the step makes the total fit");
-        bound.floor += (weight - rounded * step).min(0);
+        residues.extend(Some((i, j, weight - rounded * step)).filter(|term| term.2 != 0));
         bound.lowest += rounded.min(0);
         bound.highest += rounded.max(0);
     }
+    bound.floor += floor(&residues);
     tables.complete();
     (tables, bound)
 }

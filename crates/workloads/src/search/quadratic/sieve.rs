@@ -1,7 +1,8 @@
 //! Sifts in the narrowest integers that tell the good keys from the rest.
 //!
 //! Sixteen bits do for most problems. Where huge terms cancel, as in number partitioning, they let
-//! through many tiles that hold nothing, and the sieve moves on to 32 bits, then 64.
+//! through many tiles that hold nothing, and the sieve moves on to 32 bits, then 64. Each step
+//! halves the speed, so it is tried in reverse now and then.
 
 use std::ffi::CStr;
 use std::ops::Range;
@@ -17,13 +18,16 @@ use super::model::Binary;
 use super::rounded::{Bound, round};
 use crate::search::leaders::Leaders;
 use crate::search::sieve::{
-    ALIGNMENT, Crowding, GpuSieve, Sieve, Survivors, sift_in_parallel, tiles_of,
+    ALIGNMENT, Crowding, GpuSieve, Sieve, Survivors, longest_launch, sift_in_parallel, tiles_of,
 };
 
 const HIGHEST_PRECISION: u8 = 2;
 
 /// Needless tiles, beyond the tolerated rate, after which the precision rises.
 const MAX_DEBT: f64 = 900.0;
+
+/// How much longer a stay at a raised precision gets each time the lower one soon fails again.
+const BACKOFF: u128 = 4;
 
 /// One precision's kernel.
 struct Filter {
@@ -85,13 +89,24 @@ pub(super) struct QuadraticSieve {
     precision: u8,
     filter: Filter,
     debt: f64,
+    /// Keys to sift at a raised precision, and those sifted since the last change.
+    stay: u128,
+    since: u128,
 }
 
 impl QuadraticSieve {
     pub fn new(binary: Arc<Binary>, processor: &Processor, precision: u8) -> Result<Self> {
         let (filter, within_tile) =
             (Filter::new(&binary, processor, precision)?, binary.within_tile());
-        Ok(Self { binary, within_tile, processor: processor.clone(), precision, filter, debt: 0.0 })
+        let (processor, stay) = (processor.clone(), longest_launch(processor));
+        Ok(Self { binary, within_tile, processor, precision, filter, debt: 0.0, stay, since: 0 })
+    }
+
+    fn set_precision(&mut self, precision: u8) -> Result<()> {
+        tracing::debug!(bits = 16 << precision, "changing the sieve's precision");
+        self.filter = Filter::new(&self.binary, &self.processor, precision)?;
+        (self.precision, self.debt, self.since) = (precision, 0.0, 0);
+        Ok(())
     }
 }
 
@@ -109,10 +124,13 @@ impl Sieve for QuadraticSieve {
 
         let sifted = if survivors.overflowed { 0 } else { tiles.end - tiles.start };
         self.debt = (self.debt + needless as f64 - self.filter.tolerance * sifted as f64).max(0.0);
+        self.since += u128::from(sifted) << TILE_BITS;
+        let lasted = self.since > self.stay;
         if self.debt > MAX_DEBT && !self.filter.bound.exact && self.precision < HIGHEST_PRECISION {
-            (self.precision, self.debt) = (self.precision + 1, 0.0);
-            tracing::debug!(bits = 16 << self.precision, "raising the sieve's precision");
-            self.filter = Filter::new(&self.binary, &self.processor, self.precision)?;
+            self.stay = if lasted { longest_launch(&self.processor) } else { self.stay * BACKOFF };
+            self.set_precision(self.precision + 1)?;
+        } else if lasted && self.precision > 0 {
+            self.set_precision(self.precision - 1)?;
         }
         Ok(survivors.crowding())
     }
