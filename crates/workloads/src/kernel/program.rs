@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Entry;
 
-/// Waves of blocks in a launch whose blocks loop. More than one evens out uneven work.
-const WAVES: u64 = 8;
+/// Waves of blocks in a launch whose blocks loop. Many keep the last, half-empty one short.
+const WAVES: u64 = 64;
 
 /// `code` as the driver takes it, if it is a cubin, a fat binary or PTX.
 pub(super) fn image(code: &[u8]) -> Result<Option<Vec<u8>>> {
