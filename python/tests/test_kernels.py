@@ -335,7 +335,7 @@ def test_a_kernel_that_never_returns_can_be_interrupted():
             text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        assert "has not answered" in process.stderr.readline()
+        assert any("has not answered" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=20) == code
 

@@ -2,7 +2,7 @@
 //!
 //! Each workload has a folder. Its `gpu.rs` holds the kernel entry points and its `cpu.rs` the
 //! vectorised ones; the logic that both call is in the other files.
-#![no_std]
+#![cfg_attr(target_arch = "nvptx64", no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
 
 #[cfg(target_arch = "nvptx64")]

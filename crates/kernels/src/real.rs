@@ -8,8 +8,20 @@ use bytemuck::{Pod, Zeroable};
 
 #[cfg(target_arch = "nvptx64")]
 pub use crate::intrinsics::{fma, sqrt};
+
+/// The square root. That of `libm` is an SSE instruction, which costs Intel cores 500 cycles amid AVX.
 #[cfg(not(target_arch = "nvptx64"))]
-pub use libm::{fma, sqrt};
+#[inline(always)]
+pub fn sqrt(value: f64) -> f64 {
+    value.sqrt()
+}
+
+/// `value * factor + term`, rounded once.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+pub fn fma(value: f64, factor: f64, term: f64) -> f64 {
+    value.mul_add(factor, term)
+}
 
 /// `f32` or `f64`.
 pub trait Real:
