@@ -22,11 +22,6 @@ __device__ __forceinline__ void gpupool_scan(gpupool_keys<Score> keys, Function 
     }
 }
 
-template <class Score, class Function>
-__device__ __forceinline__ void gpupool_each_key(gpupool_keys<Score> keys, Function score) {
-    keys.maximize ? gpupool_scan<true>(keys, score) : gpupool_scan<false>(keys, score);
-}
-
 template <class In, class Out, class Index, class Data>
 gpupool_rows<In, Out> gpupool_rows_of(void (*)(const In *, Out *, Index, Data));
 

@@ -51,6 +51,8 @@ pub(crate) struct Program {
     arguments: String,
     /// The variable that holds the launch shape.
     shape: CString,
+    /// Whether the entry is the one in `search.cu`, which only minimises.
+    has_twin: bool,
 }
 
 impl Program {
@@ -75,8 +77,16 @@ impl Program {
         let shape = shape.ok_or_else(|| {
             Error::input("it has no GPUPOOL_LAUNCH(threads, shared_bytes, units_per_block)")
         })?;
+        let has_twin = shape == "gpupool_search_launch";
         let (symbol, shape) = (format!("{prefix}{arguments}E"), CString::new(shape));
-        Ok(Self { symbol, arguments, shape: shape.map_err(Error::input)?, cubins, general })
+        Ok(Self {
+            symbol,
+            arguments,
+            shape: shape.map_err(Error::input)?,
+            has_twin,
+            cubins,
+            general,
+        })
     }
 
     /// The types that the entry takes, as the C++ ABI spells them.
@@ -92,7 +102,7 @@ impl Program {
     }
 
     /// Puts the code and its data on a GPU.
-    pub fn load(&self, gpu: &Gpu, data: &[u8]) -> Result<Loaded> {
+    pub fn load(&self, gpu: &Gpu, data: &[u8], maximize: bool) -> Result<Loaded> {
         let stream = gpu.stream().and_then(|stream| stream.synchronize().map(|()| stream));
         let stream =
             stream.map_err(|why| why.at("if a kernel has faulted, CUDA needs a new process"))?;
@@ -101,7 +111,8 @@ impl Program {
         let module = module.map_err(|why| {
             why.at("the kernel does not load, perhaps being for another card or a later driver")
         })?;
-        let kernel = module.kernel(&CString::new(&*self.symbol).map_err(Error::input)?)?;
+        let symbol = if maximize && self.has_twin { "gpupool_maximize" } else { &self.symbol };
+        let kernel = module.kernel(&CString::new(symbol).map_err(Error::input)?)?;
         let [threads, shared_bytes, units_per_block]: [u32; 3] = module.global(&self.shape)?;
         if !(1..=1024).contains(&threads) {
             return Err(Error::input(format!(

@@ -114,7 +114,7 @@ impl Job for CudaJob {
         let Processor::Gpu(gpu) = processor else {
             return Err(Error::device("a CUDA kernel needs a GPU"));
         };
-        let (loaded, [input, output]) = (self.program.load(gpu, &self.data)?, self.bytes);
+        let (loaded, [input, output]) = (self.program.load(gpu, &self.data, false)?, self.bytes);
         Ok(Box::new(CudaRunner {
             loaded,
             gpu: gpu.clone(),

@@ -160,8 +160,8 @@ impl KernelSpec {
         let Processor::Gpu(gpu) = processor else {
             return Err(Error::device("a CUDA kernel needs a GPU"));
         };
-        let (loaded, found) =
-            (self.program.load(gpu, &self.data)?, gpu.card().allocate(8 + 16 * CAPACITY)?);
+        let loaded = self.program.load(gpu, &self.data, self.order.1 == Direction::Maximize)?;
+        let found = gpu.card().allocate(8 + 16 * CAPACITY)?;
         loaded.stream.write(&found, 0, &[0u64])?;
         Ok(Box::new(KernelSieve { loaded, found, order: self.order }))
     }
