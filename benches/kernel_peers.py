@@ -97,7 +97,8 @@ def compare_map(pool: gpupool.Pool, rows: int) -> None:
         return np.asarray(pool.map(kernel, x, output="f32:4", device="cpu"))
 
     assert np.array_equal(with_gpupool(), with_cupy())
-    ours, theirs = seconds(with_gpupool, 5), seconds(with_cupy, 5)
+    runs = 51 if rows < 2**23 else 5
+    ours, theirs = seconds(with_gpupool, runs), seconds(with_cupy, runs)
     times = f"gpupool {1e3 * ours:.2f} ms, CuPy {1e3 * theirs:.2f} ms"
     print(f"map of {rows} rows: {times}: {theirs / ours:.2f}x (target 3x on large arrays)")
 

@@ -14,6 +14,7 @@ from samples import assert_same_bits
 import gpupool
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+HEADER_FOLDER = EXAMPLES.parent / "crates/workloads/src/kernel"
 gpu = pytest.mark.gpu
 
 TUNED = """
@@ -78,7 +79,9 @@ def test_the_examples_compile(architecture):
         cubin = gpupool.Kernel(EXAMPLES / name).compile(job, architecture)
         assert cubin.startswith(b"\x7fELF")
         assert gpupool.Kernel(cubin).compile(job, architecture) == cubin
-    assert gpupool.Kernel(TUNED).compile("search", architecture).startswith(b"\x7fELF")
+    for source in (TUNED, '#include "gpupool.cuh"\n' + TUNED):
+        kernel = gpupool.Kernel(source, include_dirs=HEADER_FOLDER)
+        assert kernel.compile("search", architecture).startswith(b"\x7fELF")
 
 
 def test_a_compile_error_has_the_users_own_file_and_line():
@@ -246,7 +249,7 @@ def test_a_tuned_kernel_runs_from_source_ptx_and_cubin(gpus):
     expected = list(keys[np.lexsort((keys, -scores))[:50]])
     kernels = [gpupool.Kernel(TUNED), gpupool.Kernel(gpupool.Kernel(TUNED).compile("search", 90))]
     Path("tuned.cu").write_text('#include "gpupool.cuh"\n' + TUNED)
-    include = EXAMPLES.parent / "crates/workloads/src/kernel"
+    include = HEADER_FOLDER
     subprocess.run(["nvcc", "-arch=sm_80", "--ptx", f"-I{include}", "tuned.cu"], check=True)
     kernels += [gpupool.Kernel("tuned.ptx"), gpupool.Kernel("tuned.cu", include_dirs=[include])]
     for kernel in kernels:

@@ -29,6 +29,8 @@ pub struct Gpu {
 pub(super) struct Resources {
     /// By the address of the PTX.
     pub modules: Mutex<HashMap<usize, Arc<Module>>>,
+    /// Users' latest modules with their code, oldest first.
+    pub recent: Mutex<Vec<(Vec<u8>, Arc<Module>)>>,
     pub ring: Ring,
     pub shelf: Shelf,
     passed: Passed,

@@ -89,6 +89,29 @@ impl Gpu {
         Ok(Arc::new(Module { context, handle: Handle(handle) }))
     }
 
+    /// As [`Gpu::load`], but it reuses a recent module of the same code that nothing else holds.
+    /// That one's variables are as its last user left them.
+    ///
+    /// # Safety
+    /// As for [`Gpu::load`].
+    pub unsafe fn load_again(&self, code: &[u8]) -> Result<Arc<Module>> {
+        const KEPT: usize = 4;
+        let idle = |(kept, module): &&(Vec<u8>, Arc<Module>)| {
+            Arc::strong_count(module) == 1 && kept == code
+        };
+        if let Some((_, module)) = self.resources.recent.lock().iter().find(idle) {
+            return Ok(module.clone());
+        }
+        // SAFETY: the caller's promise.
+        let module = unsafe { self.load(code)? };
+        let mut recent = self.resources.recent.lock();
+        recent.push((code.into(), module.clone()));
+        let oldest = (recent.len() > KEPT).then(|| recent.remove(0));
+        // Unloading waits for the GPU, so it comes after the lock is released.
+        drop((recent, oldest));
+        Ok(module)
+    }
+
     /// The entry point `name`. The driver compiles `ptx` the first time.
     pub fn kernel(&self, ptx: &'static str, name: &CStr) -> Result<Kernel> {
         match self.resources.modules.lock().entry(ptx.as_ptr() as usize) {

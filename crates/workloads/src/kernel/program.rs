@@ -107,7 +107,7 @@ impl Program {
         let stream =
             stream.map_err(|why| why.at("if a kernel has faulted, CUDA needs a new process"))?;
         // SAFETY: the user vouches for their own code.
-        let module = unsafe { gpu.load(self.image_for(gpu.card().architecture())) };
+        let module = unsafe { gpu.load_again(self.image_for(gpu.card().architecture())) };
         let module = module.map_err(|why| {
             why.at("the kernel does not load, perhaps being for another card or a later driver")
         })?;

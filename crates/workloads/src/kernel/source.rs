@@ -174,7 +174,7 @@ impl Source {
         let standard = STANDARD.split(' ').map(|name| (name, "#include <gpupool/standard.cuh>\n"));
         let stdint = STDINT.split(' ').map(|name| (name, "#include <gpupool/stdint.cuh>\n"));
         let free = |(name, _): &(&str, &str)| self.includes.iter().all(|(own, _)| own != name);
-        let added = ours.into_iter().chain(standard).chain(stdint).filter(free);
+        let added = ours.into_iter().chain(standard.chain(stdint).filter(free));
         headers.extend(added.map(|(name, text)| (name.into(), text.into())));
         Unit { main: (self.name.clone(), text), headers }
     }

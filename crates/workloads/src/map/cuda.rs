@@ -167,8 +167,9 @@ impl Runner for CudaRunner {
 #[test]
 fn reads_builtin_and_struct_types_from_a_name() {
     let read = |name| parameters(name).map(|both| both.map(|one| (one.element, one.size)));
-    assert_eq!(read("fyLi4ELi8E"), Some([(Some(Element::F32), 4), (Some(Element::U64), 8)]));
-    assert_eq!(read("4LineiLi12ELi4E"), Some([(None, 12), (Some(Element::I32), 4)]));
-    assert_eq!(read("6float4S0_Li16ELi16E"), Some([(None, 16), (None, 16)]));
+    let (float, int) = (Some(Element::F32), Some(Element::I32));
+    assert_eq!(read("fiLi102ELi4ELi105ELi4E"), Some([(float, 4), (int, 4)]));
+    assert_eq!(read("N1a4LineEiLi0ELi12ELi105ELi4E"), Some([(None, 12), (int, 4)]));
+    assert_eq!(read("6float4S0_Li102ELi16ELi102ELi16E"), Some([(float, 16), (float, 16)]));
     assert_eq!(read("f"), None);
 }
