@@ -110,7 +110,7 @@ def test_csv_as_people_save_it(cpu, text, options, encoding):
         ("1,2\n3,4,5\n6,7,8\n", "row 0: line 1: it has 2 values"),
         ("1,2,3\n0.5,1,2\n", "--header"),
         ("1,2\n3,4\n5", "row 2: line 3: it has 1 values"),
-        ("1;2\n1,234;4\n", "could be a fraction or thousands"),
+        ("5;2\n1,234;4\n", "could be a fraction or thousands"),
         ("0,1\n0.6,0.8\n", "--header"),
         ("", "there are no rows"),
     ],
