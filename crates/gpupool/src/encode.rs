@@ -1,5 +1,6 @@
 //! The pool's methods for quantum state encoding.
 
+use gpupool_workloads::rows::RowRequest;
 use serde::Serialize;
 
 use crate::{

@@ -1,5 +1,6 @@
 //! The pool's methods for mapping rows with a function of your own.
 
+use gpupool_workloads::rows::RowRequest;
 use serde::Serialize;
 
 use crate::{Array, Destination, Files, Map, Options, Outcome, Place, Pool, Result, Shard, Table};

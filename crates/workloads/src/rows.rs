@@ -31,7 +31,7 @@ pub enum Destination {
 pub type Shard = (Range<u64>, Array);
 
 /// A request that has been checked against its table.
-pub(crate) trait RowJob: Send + Sync {
+pub trait RowJob: Send + Sync {
     /// What the devices run. `blank` says that outputs in this process's memory hold zeros.
     fn job(&self, blank: bool) -> Arc<dyn Job>;
 
@@ -58,6 +58,52 @@ pub(crate) trait RowJob: Send + Sync {
 
     /// For a checkpoint: the command's name, and all but the input that can change the result.
     fn identity(&self) -> Option<(String, Vec<u8>)>;
+}
+
+/// What a user asks of a Rows workload, and the ways to run it.
+pub trait RowRequest {
+    /// The request once it is checked.
+    type Job: RowJob + 'static;
+
+    /// Checks the request against its table.
+    fn check(&self, pool: &Pool, table: &mut Table) -> Result<Self::Job>;
+
+    /// Runs every row of `table`, into memory. Only [`Destination::Shards`] gives more than one shard.
+    fn to_memory(
+        &self,
+        pool: &Pool,
+        table: &mut Table,
+        destination: Destination,
+        options: &Options,
+    ) -> Result<Vec<Shard>> {
+        Rows { pool, job: &self.check(pool, table)?, options }.in_memory(table, destination)
+    }
+
+    /// Runs every row of `table` into `out`, which has the output's shape and type.
+    ///
+    /// # Safety
+    /// `out` must be writable, and nobody else may use it until this returns.
+    unsafe fn to_array(
+        &self,
+        pool: &Pool,
+        table: &mut Table,
+        out: &Array,
+        options: &Options,
+    ) -> Result<()> {
+        let job = &self.check(pool, table)?;
+        // SAFETY: the caller's promise.
+        unsafe { Rows { pool, job, options }.in_array(table, out) }
+    }
+
+    /// The job that runs one file into another.
+    fn file_job<'a>(
+        &self,
+        pool: &'a Pool,
+        files: Files,
+        checkpoint: &Checkpoint,
+    ) -> Result<FileJob<'a>> {
+        FileJob::new(pool, files, checkpoint, |table| self.check(pool, table))
+    }
 }
 
 /// A table whose rows are numbered from `first`.

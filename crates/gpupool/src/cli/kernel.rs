@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use gpupool_workloads::rows::RowRequest;
 
 use super::rows::{self, ColumnArguments};
 use super::session::{Exit, Session};

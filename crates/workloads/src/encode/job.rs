@@ -24,11 +24,12 @@ pub(super) enum Family {
     Walsh,
 }
 
+/// An encoding that fits its table.
 #[derive(Clone, Copy)]
-pub(super) struct EncodeJob {
-    pub scheme: Scheme,
+pub struct EncodeJob {
+    pub(super) scheme: Scheme,
     /// Whether outputs in this process's memory are known to hold zeros.
-    pub blank: bool,
+    pub(super) blank: bool,
 }
 
 pub(super) fn rebuild(bytes: &[u8]) -> Result<Arc<dyn Job>> {
@@ -40,7 +41,7 @@ pub(super) fn rebuild(bytes: &[u8]) -> Result<Arc<dyn Job>> {
 }
 
 impl EncodeJob {
-    pub fn family(&self) -> Family {
+    pub(super) fn family(&self) -> Family {
         match self.scheme.formula() {
             Formula::Amplitude => Family::Amplitude,
             Formula::Iqp | Formula::ZzFeatureMap | Formula::IqpEmbedding => Family::Walsh,
@@ -49,22 +50,22 @@ impl EncodeJob {
         }
     }
 
-    pub fn is_double(&self) -> bool {
+    pub(super) fn is_double(&self) -> bool {
         self.scheme.double != 0
     }
 
-    pub fn element(&self) -> Element {
+    pub(super) fn element(&self) -> Element {
         if self.is_double() { Element::C128 } else { Element::C64 }
     }
 
-    pub fn row_bytes(&self) -> RowBytes {
+    pub(super) fn row_bytes(&self) -> RowBytes {
         RowBytes {
             input: self.scheme.row_bytes(),
             output: self.element().size() << self.scheme.qubits,
         }
     }
 
-    pub fn runner(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
+    pub(super) fn runner(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
         Ok(match processor {
             Processor::Cpu(cpu) => Box::new(CpuRunner { job: *self, cpu: cpu.clone() }),
             Processor::Gpu(gpu) => Box::new(GpuRunner::new(*self, gpu)?),

@@ -8,7 +8,7 @@ use gpupool_runtime::{Cancel, Error, ErrorKind, Options, Pool, Result};
 
 use super::job::EncodeJob;
 use super::{Encode, bad_row};
-use crate::rows::{Destination, Rows, Shard};
+use crate::rows::{Destination, RowRequest, Rows, Shard};
 use crate::table::Table;
 
 /// How a loader cuts and orders rows.

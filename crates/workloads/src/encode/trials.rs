@@ -8,7 +8,7 @@ use gpupool_runtime::{Cancel, Chunk, Error, Options, Pool, Processor, Result};
 
 use super::job::EncodeJob;
 use super::{Encode, Encoding, Entanglement, Precision, Rotation, reference};
-use crate::rows::Destination;
+use crate::rows::{Destination, RowRequest};
 use crate::table::{Array, Table};
 use crate::{Check, Measurement};
 

@@ -7,13 +7,12 @@ use std::sync::Arc;
 
 use closure::ClosureJob;
 use cuda::CudaJob;
-use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::rows::{RowBytes, Source};
-use gpupool_runtime::{Error, Job, Options, Pool, Result, wire};
+use gpupool_runtime::{Error, Job, Pool, Result, wire};
 
 use crate::kernel::Kernel;
-use crate::rows::{Destination, FileJob, Files, RowJob, Rows, Shard};
-use crate::table::{Array, Scalar, Table};
+use crate::rows::{RowJob, RowRequest};
+use crate::table::{Scalar, Table};
 use crate::{Element, Workload};
 
 // Its kernels are the user's, so it has none to test or to time.
@@ -69,6 +68,10 @@ impl Map {
         }
         self
     }
+}
+
+impl RowRequest for Map {
+    type Job = Checked;
 
     fn check(&self, pool: &Pool, table: &mut Table) -> Result<Checked> {
         pool.check_process()?;
@@ -98,43 +101,6 @@ impl Map {
         };
         Ok(Checked { map: self.clone(), job })
     }
-
-    /// Maps every row of `table`, into memory. Only [`Destination::Shards`] gives more than one shard.
-    pub fn to_memory(
-        &self,
-        pool: &Pool,
-        table: &mut Table,
-        destination: Destination,
-        options: &Options,
-    ) -> Result<Vec<Shard>> {
-        Rows { pool, job: &self.check(pool, table)?, options }.in_memory(table, destination)
-    }
-
-    /// Maps every row of `table` into `out`, which has the output's shape and type.
-    ///
-    /// # Safety
-    /// `out` must be writable, and nobody else may use it until this returns.
-    pub unsafe fn to_array(
-        &self,
-        pool: &Pool,
-        table: &mut Table,
-        out: &Array,
-        options: &Options,
-    ) -> Result<()> {
-        let job = &self.check(pool, table)?;
-        // SAFETY: the caller's promise.
-        unsafe { Rows { pool, job, options }.in_array(table, out) }
-    }
-
-    /// The job that maps one file to another.
-    pub fn file_job<'a>(
-        &self,
-        pool: &'a Pool,
-        files: Files,
-        checkpoint: &Checkpoint,
-    ) -> Result<FileJob<'a>> {
-        FileJob::new(pool, files, checkpoint, |table| self.check(pool, table))
-    }
 }
 
 fn mismatch(table: &Table, wanted: &str) -> Error {
@@ -145,7 +111,8 @@ fn mismatch(table: &Table, wanted: &str) -> Error {
     }))
 }
 
-struct Checked {
+/// A map that fits its table.
+pub struct Checked {
     map: Map,
     job: Arc<dyn Job>,
 }
