@@ -103,11 +103,10 @@ class Pool(_native.Pool):
         It is a `ValueError` if the pool has no such device.
         """
         with self._editing:
-            before = [device.id for device in self.devices if device.host]
-            self._remove_worker(worker)
+            removed = self._remove_worker(worker)
             left = [device.id for device in self.devices if device.host]
-            if left == before:
-                known = ", ".join(before) or "none"
+            if not removed:
+                known = ", ".join(left) or "none"
                 raise ValueError(f"{worker!r} names none of the pool's workers: it has {known}")
             # By id, since an entry may have lost only some of its devices.
             self._entries = [

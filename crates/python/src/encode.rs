@@ -48,16 +48,6 @@ pub fn request(
     })
 }
 
-/// Columns are given by name or by number.
-pub fn columns(
-    features: Option<Vec<Bound<'_, PyAny>>>,
-    label: Option<Bound<'_, PyAny>>,
-) -> PyResult<Columns> {
-    let name = |column: Bound<'_, PyAny>| column.str()?.extract();
-    let features = features.map(|features| features.into_iter().map(name).collect()).transpose()?;
-    Ok(Columns { features, label: label.map(name).transpose()?, header: None })
-}
-
 pub fn destination(device: Option<&Bound<'_, PyAny>>, gather: bool) -> PyResult<Destination> {
     match (device, gather) {
         (None, true) => Ok(Destination::Default),
@@ -76,7 +66,17 @@ pub enum Input {
 }
 
 impl Input {
-    pub fn new(data: &Bound<'_, PyAny>, columns: Columns) -> PyResult<Self> {
+    /// Columns are given by name or by number.
+    pub fn new(
+        data: &Bound<'_, PyAny>,
+        features: Option<Vec<Bound<'_, PyAny>>>,
+        label: Option<Bound<'_, PyAny>>,
+        header: Option<bool>,
+    ) -> PyResult<Self> {
+        let name = |column: Bound<'_, PyAny>| column.str()?.extract();
+        let features =
+            features.map(|features| features.into_iter().map(name).collect()).transpose()?;
+        let columns = Columns { features, label: label.map(name).transpose()?, header };
         if data.is_instance_of::<PyString>() || data.hasattr(intern!(data.py(), "__fspath__"))? {
             return Ok(Self::File(data.extract()?, columns));
         }
@@ -138,7 +138,7 @@ impl Loader {
     ) -> PyResult<Self> {
         let (py, pool) = (data.py(), &pool.get().pool);
         let request = request(qubits, encoding, precision, reps, entanglement, rotation)?;
-        let input = Input::new(data, Columns { header, ..self::columns(columns, label)? })?;
+        let input = Input::new(data, columns, label, header)?;
         let (size, prefetch) =
             (count("batch_size", batch_size)?.into(), count("prefetch", prefetch)? as usize);
         let batching = Batching {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gpupool::{Checkpoint, Columns, Observer, Options, Search};
+use gpupool::{Checkpoint, Observer, Options, Search};
 use gpupool::{Destination, Element, Encode, Map, Precision, Shard};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -42,8 +42,9 @@ impl Pool {
         py.detach(|| self.pool.add_workers(workers)).map(drop).map_err(exception)
     }
 
-    fn _remove_worker(&self, py: Python<'_>, address: &str) {
-        py.detach(|| self.pool.remove_worker(address));
+    /// Whether it named any device.
+    fn _remove_worker(&self, py: Python<'_>, address: &str) -> bool {
+        !py.detach(|| self.pool.remove_worker(address)).is_empty()
     }
 
     /// The devices, as JSON.
@@ -92,7 +93,7 @@ impl Pool {
         let (py, pool) = (data.py(), &self.pool);
         pool.runtime().check_process().map_err(exception)?;
         let request = encode::request(qubits, encoding, precision, reps, entanglement, rotation)?;
-        let input = Input::new(data, Columns { header, ..encode::columns(columns, label)? })?;
+        let input = Input::new(data, columns, label, header)?;
         deliver(py, device, gather, out, |landing, options| match landing {
             Landing::New(destination) => {
                 pool.encode_to(input.open(pool)?, &request, destination, options)
@@ -129,7 +130,7 @@ impl Pool {
         let element = Element::named(&output.0)
             .ok_or_else(|| PyValueError::new_err(format!("the output cannot be {}", output.0)))?;
         let map = Map::kernel(kernel.get().0.clone(), element, output.1);
-        let input = Input::new(data, Columns { header, ..encode::columns(columns, label)? })?;
+        let input = Input::new(data, columns, label, header)?;
         deliver(py, device, gather, out, |landing, options| match landing {
             Landing::New(destination) => pool.map_to(&map, input.open(pool)?, destination, options),
             // SAFETY: see `Landing::Out`.
