@@ -1,8 +1,9 @@
 //! A kernel once it is compiled, which is the form in which it travels, and once it is on a GPU.
 
 use std::ffi::CString;
+use std::sync::atomic::AtomicU64;
 
-use gpupool_runtime::cuda::{self, Gpu, Grid, Memory, Stream};
+use gpupool_runtime::cuda::{self, Gpu, Grid, Lease, Memory, Stream};
 use gpupool_runtime::{DeviceInfo, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
@@ -51,8 +52,9 @@ pub(crate) struct Program {
     arguments: String,
     /// The variable that holds the launch shape.
     shape: CString,
-    /// Whether the entry is the one in `search.cu`, which only minimises.
-    has_twin: bool,
+    /// The units a second of its latest chunk in this process.
+    #[serde(skip)]
+    pub pace: AtomicU64,
 }
 
 impl Program {
@@ -77,13 +79,12 @@ impl Program {
         let shape = shape.ok_or_else(|| {
             Error::input("it has no GPUPOOL_LAUNCH(threads, shared_bytes, units_per_block)")
         })?;
-        let has_twin = shape == "gpupool_search_launch";
         let (symbol, shape) = (format!("{prefix}{arguments}E"), CString::new(shape));
         Ok(Self {
             symbol,
             arguments,
             shape: shape.map_err(Error::input)?,
-            has_twin,
+            pace: AtomicU64::new(0),
             cubins,
             general,
         })
@@ -103,7 +104,8 @@ impl Program {
 
     /// Puts the code and its data on a GPU.
     pub fn load(&self, gpu: &Gpu, data: &[u8], maximize: bool) -> Result<Loaded> {
-        let stream = gpu.stream().and_then(|stream| stream.synchronize().map(|()| stream));
+        let stream =
+            gpu.lease(|| gpu.stream()).and_then(|stream| stream.synchronize().map(|()| stream));
         let stream =
             stream.map_err(|why| why.at("if a kernel has faulted, CUDA needs a new process"))?;
         // SAFETY: the user vouches for their own code.
@@ -111,7 +113,9 @@ impl Program {
         let module = module.map_err(|why| {
             why.at("the kernel does not load, perhaps being for another card or a later driver")
         })?;
-        let symbol = if maximize && self.has_twin { "gpupool_maximize" } else { &self.symbol };
+        // The entry in `search.cu` only minimises, and has a twin.
+        let has_twin = *self.shape == *c"gpupool_search_launch";
+        let symbol = if maximize && has_twin { "gpupool_maximize" } else { &self.symbol };
         let kernel = module.kernel(&CString::new(symbol).map_err(Error::input)?)?;
         let [threads, shared_bytes, units_per_block]: [u32; 3] = module.global(&self.shape)?;
         if !(1..=1024).contains(&threads) {
@@ -122,8 +126,8 @@ impl Program {
         kernel
             .allow_shared(shared_bytes)
             .map_err(|why| why.at(format!("{shared_bytes} bytes of shared memory")))?;
-        let memory = gpu.card().allocate(data.len())?;
-        stream.write(&memory, 0, data)?;
+        let memory = (!data.is_empty()).then(|| gpu.card().allocate(data.len())).transpose()?;
+        memory.iter().try_for_each(|memory| stream.write(memory, 0, data))?;
         let wave = (kernel.occupancy(threads, shared_bytes)? * gpu.multiprocessors()).into();
         Ok(Loaded { stream, kernel, data: memory, threads, shared_bytes, units_per_block, wave })
     }
@@ -131,9 +135,9 @@ impl Program {
 
 /// A user's kernel on one GPU.
 pub(crate) struct Loaded {
-    pub stream: Stream,
+    pub stream: Lease<Stream>,
     kernel: cuda::Kernel,
-    data: Memory,
+    data: Option<Memory>,
     threads: u32,
     shared_bytes: u32,
     /// Zero if blocks loop.
@@ -175,10 +179,9 @@ impl Loaded {
             self.shared_bytes,
         );
         let [a, b, c, d] = rest;
+        let data = self.data.as_ref().map_or(0, Memory::address);
         // SAFETY: the caller's promise.
-        unsafe {
-            self.kernel.launch(stream, grid, [[first, count, self.data.address(), a, b, c, d]])
-        }
+        unsafe { self.kernel.launch(stream, grid, [[first, count, data, a, b, c, d]]) }
     }
 
     /// Blames a device's failure on the kernel, so that it is not tried on the next device.

@@ -1,6 +1,8 @@
 //! Maps rows with a user's kernel.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use gpupool_runtime::cuda::Gpu;
 use gpupool_runtime::rows::{RowBytes, on_gpu};
@@ -13,6 +15,9 @@ use super::{WORKLOAD, mismatch};
 use crate::Element;
 use crate::kernel::{Entry, Kernel, Loaded, Program};
 use crate::table::Table;
+
+/// A chunk much shorter than this spends its time waking the threads that copy it.
+const SHORTEST_SECONDS: f64 = 0.004;
 
 /// The values of `gpupool_letter`.
 const LETTERS: [(&str, Element); 12] = [
@@ -117,6 +122,7 @@ impl Job for CudaJob {
         let (loaded, [input, output]) = (self.program.load(gpu, &self.data, false)?, self.bytes);
         Ok(Box::new(CudaRunner {
             loaded,
+            program: self.program.clone(),
             gpu: gpu.clone(),
             bytes: RowBytes { input, output },
             widths: self.widths,
@@ -138,6 +144,7 @@ impl Job for CudaJob {
 
 struct CudaRunner {
     loaded: Loaded,
+    program: Arc<Program>,
     gpu: Gpu,
     bytes: RowBytes,
     widths: [u64; 2],
@@ -145,9 +152,11 @@ struct CudaRunner {
 
 impl Runner for CudaRunner {
     fn granule(&self) -> u128 {
+        let quick = self.program.pace.load(Relaxed) as f64 * SHORTEST_SECONDS;
         // Long rows fill the memory before they fill the multiprocessors.
         self.loaded
             .granule()
+            .max(quick as u128)
             .min(((64 << 20) / (self.bytes.input + self.bytes.output).max(1)) as u128)
     }
 
@@ -160,7 +169,11 @@ impl Runner for CudaRunner {
                 self.loaded.launch(piece.stream, piece.first, piece.rows, rest)
             }
         };
-        on_gpu(&self.gpu, chunk, self.bytes, 0, cancel, launch).map_err(Loaded::blame)
+        let started = Instant::now();
+        let partial = on_gpu(&self.gpu, chunk, self.bytes, 0, cancel, launch);
+        let pace = (chunk.units.end - chunk.units.start) as f64 / started.elapsed().as_secs_f64();
+        self.program.pace.store(pace as u64, Relaxed);
+        partial.map_err(Loaded::blame)
     }
 }
 
