@@ -79,8 +79,21 @@ impl Module {
             "the GPU build failed (it needs `rustup component add rust-src`)"
         );
         let code = fs::read_to_string(&assembly).context("rustc wrote no PTX")?;
-        Ok(fs::write(self.ptx(), format!("{}\n{code}", self.stamp()?))?)
+        Ok(fs::write(self.ptx(), format!("{}\n{}", self.stamp()?, hoist_directives(&code)))?)
     }
+}
+
+/// Rust cannot give a kernel a directive such as `.maxnreg`. So the kernel has it in a comment, and
+/// it is copied from there to its place before the body.
+fn hoist_directives(code: &str) -> String {
+    let hoist = |function: &str| match function.split_once("// directive ") {
+        Some((_, rest)) => {
+            let directive = rest.lines().next().unwrap_or_default();
+            function.replacen("\n{\n", &format!("\n{directive}\n{{\n"), 1)
+        }
+        None => function.into(),
+    };
+    code.split_inclusive("\n}\n").map(hoist).collect()
 }
 
 #[test]

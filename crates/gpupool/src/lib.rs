@@ -15,10 +15,12 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod color;
 mod diagnostics;
 mod encode;
 mod map;
 mod pool;
+mod profile;
 mod workers;
 
 pub use diagnostics::{BenchRow, SelftestRow};
@@ -32,6 +34,7 @@ pub use gpupool_runtime::{
     DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
 };
 pub use gpupool_workloads::Element;
+pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
 };
@@ -48,4 +51,5 @@ pub use gpupool_workloads::search::{
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use map::Mapped;
 pub use pool::{Outcome, Pool};
+pub use profile::{Profile, Replicas};
 pub use workers::{KeySource, sandbox, serve};

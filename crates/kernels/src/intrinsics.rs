@@ -39,6 +39,51 @@ pub fn barrier() {
     unsafe { nvptx::_syncthreads() }
 }
 
+/// The same for `threads` threads of whole warps, at a barrier whose `number` is from 1 to 15.
+#[inline(always)]
+pub fn barrier_of(number: u32, threads: u32) {
+    // SAFETY: every kernel reaches such a barrier with that many threads.
+    unsafe { asm!("barrier.sync {}, {};", in(reg32) number, in(reg32) threads, options(nostack)) }
+}
+
+/// The same for a warp.
+#[inline(always)]
+pub fn sync_warp() {
+    // SAFETY: the whole warp is here.
+    unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
+}
+
+/// The value of the thread whose index is this one's XOR `distance`. The whole warp must call it.
+#[inline(always)]
+pub fn trade(value: u32, distance: u32) -> u32 {
+    let other;
+    // SAFETY: the whole warp is here.
+    unsafe {
+        asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) value, in(reg32) distance, options(nostack));
+    }
+    other
+}
+
+/// A bit for each thread of the warp that says yes. The whole warp must call it.
+#[inline(always)]
+pub fn ballot(yes: bool) -> u32 {
+    let lanes;
+    // SAFETY: the whole warp is here.
+    unsafe {
+        asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, -1; }}", out(reg32) lanes, in(reg32) u32::from(yes), options(nostack));
+    }
+    lanes
+}
+
+/// The card's clock.
+#[inline(always)]
+pub fn nanoseconds() -> u64 {
+    let now;
+    // SAFETY: reading a special register has no effect.
+    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) now, options(nomem, nostack)) };
+    now
+}
+
 macro_rules! arithmetic {
     ($name:ident($($operand:ident),*): $type:ty, $class:ident, $instruction:literal) => {
         #[doc = concat!("`", $instruction, "`")]
@@ -63,14 +108,7 @@ arithmetic!(sqrt(a): f64, reg64, "sqrt.rn.f64 {}, {};");
 pub fn reduce(group: u32, mut value: f64, join: impl Fn(f64, f64) -> f64) -> f64 {
     let mut distance = 1;
     while distance < group.min(32) {
-        let other = bytemuck::cast::<f64, [u32; 2]>(value).map(|half| {
-            let other: u32;
-            // SAFETY: the whole warp is here.
-            unsafe {
-                asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) half, in(reg32) distance, options(nostack));
-            }
-            other
-        });
+        let other = bytemuck::cast::<f64, [u32; 2]>(value).map(|half| trade(half, distance));
         (value, distance) = (join(value, bytemuck::cast(other)), 2 * distance);
     }
     if group <= 32 {
@@ -169,6 +207,24 @@ impl Shared {
     pub fn store<T: Pod>(self, value: T) {
         // SAFETY: no Rust reference points into shared memory.
         unsafe { access!(store "shared", reg32 self.0, value) }
+    }
+
+    #[inline(always)]
+    pub fn load_byte(self) -> u32 {
+        let byte;
+        // SAFETY: no Rust reference points into shared memory.
+        unsafe {
+            asm!("ld.shared.u8 {}, [{}];", out(reg32) byte, in(reg32) self.0, options(nostack))
+        };
+        byte
+    }
+
+    #[inline(always)]
+    pub fn store_byte(self, byte: u32) {
+        // SAFETY: as above.
+        unsafe {
+            asm!("st.shared.u8 [{}], {};", in(reg32) self.0, in(reg32) byte, options(nostack))
+        }
     }
 }
 

@@ -20,6 +20,7 @@ macro_rules! unrolled {
     };
 }
 
+pub mod color;
 pub mod element;
 pub mod encode;
 pub mod real;

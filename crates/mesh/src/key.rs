@@ -6,7 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use etcetera::{BaseStrategy, base_strategy::Xdg};
 use gpupool_runtime::{Error, ErrorKind, Result};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 
@@ -43,9 +42,8 @@ impl Key {
 
     /// Where the key is unless the user says otherwise: `gpupool/key` in their config folder.
     pub fn default_path() -> Result<PathBuf> {
-        let folders = Xdg::new()
-            .map_err(|_| Error::input("there is no home folder: name a key file with --key"))?;
-        Ok(folders.config_dir().join("gpupool/key"))
+        let folder = gpupool_runtime::folders::config().map(|folder| folder.join("key"));
+        folder.ok_or_else(|| Error::input("there is no home folder: name a key file with --key"))
     }
 
     /// The key in the file at `path`, which only its owner may have access to.

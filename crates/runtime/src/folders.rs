@@ -12,6 +12,11 @@ pub fn checkpoints() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.state_dir()?.join("gpupool/checkpoints"))
 }
 
+/// The folder of the user's key and profiles.
+pub fn config() -> Option<PathBuf> {
+    Some(Xdg::new().ok()?.config_dir().join("gpupool"))
+}
+
 /// The folder of what can be worked out again.
 pub fn cache() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.cache_dir().join("gpupool"))

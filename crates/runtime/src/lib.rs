@@ -15,6 +15,7 @@ pub mod folders;
 mod job;
 mod plan;
 mod pool;
+pub mod replicas;
 pub mod rows;
 mod run;
 pub mod scheduler;

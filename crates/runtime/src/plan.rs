@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::checkpoint::Barrier;
+use crate::replicas::Turns;
 use crate::scheduler::{Cost, Work};
 use crate::{Chunk, DeviceInfo, Job, Result, wire};
 
@@ -24,6 +25,11 @@ pub trait Plan {
 
     /// What to expect of `device`. Without an estimate, chunks start at one unit and grow.
     fn estimate(&self, _device: &DeviceInfo) -> Option<Estimate> {
+        None
+    }
+
+    /// The plan, if it chooses each device's next chunk in place of the scheduler.
+    fn as_turns(&mut self) -> Option<&mut dyn Turns> {
         None
     }
 

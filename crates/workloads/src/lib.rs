@@ -1,5 +1,6 @@
 //! The things that a pool can compute.
 
+pub mod color;
 pub mod encode;
 pub mod kernel;
 pub mod map;
@@ -13,3 +14,4 @@ mod text;
 
 pub use gpupool_kernels::element::Element;
 pub use registry::{Check, Measurement, WORKLOADS, Workload, rebuild};
+pub use text::decode as decode_text;

@@ -47,7 +47,10 @@ pub fn checkpoints(remove: &[String], session: &Session) -> Result<Exit> {
 
     let jobs = checkpoint::list()?;
     let row = |job: SavedJob| {
-        let done = format!("{:.1}%", 100.0 * job.units as f64 / job.total_units.max(1) as f64);
+        let done = match job.total_units {
+            gpupool_runtime::scheduler::ENDLESS => "-".into(),
+            total => format!("{:.1}%", 100.0 * job.units as f64 / total.max(1) as f64),
+        };
         [
             job.id,
             done,

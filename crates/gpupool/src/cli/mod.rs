@@ -1,5 +1,6 @@
 //! The command line. The Python package installs it too.
 
+mod color;
 mod encode;
 mod housekeeping;
 mod kernel;
@@ -9,7 +10,7 @@ mod rows;
 mod search;
 mod serve;
 mod session;
-mod values;
+pub(crate) mod values;
 
 use std::ffi::OsString;
 
@@ -18,7 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use gpupool_runtime::device::Sandbox;
 use session::{Exit, Session, Settings};
 
-use crate::Result;
+use crate::{Profile, Result};
 
 /// Runs one job on all your GPUs and CPUs, with the same answer on any pool.
 ///
@@ -38,6 +39,8 @@ enum Command {
     Search(search::Arguments),
     /// Turn each row of a file into a quantum state vector
     Encode(encode::Arguments),
+    /// Color graphs with as few colors as can be found
+    Color(color::Arguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
     /// Run one job for the worker that started this process
@@ -70,33 +73,50 @@ enum Command {
 /// Runs the command in `arguments`, the first of which is the program's name, and exits.
 /// `own_command` starts this same gpupool again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, own_command: &[OsString]) -> ! {
-    let Arguments { command, settings } = parse(arguments);
-    start_logging();
-    let session = Session::new(settings);
-    let exit = run(command, &session, own_command).unwrap_or_else(|error| session.fail(&error));
+    let (Arguments { command, settings }, profile) = parse(arguments);
+    let session = Session::new(settings, profile.clone().unwrap_or_default());
+    start_logging(&session.profile);
+    let exit = profile.and_then(|_| run(command, &session, own_command));
+    let exit = exit.unwrap_or_else(|error| session.fail(&error));
     // The driver's exit handlers would wait for a GPU that is still starting, or is stuck.
     signal_hook::low_level::exit(exit as i32)
 }
 
-fn parse(arguments: impl IntoIterator<Item = OsString>) -> Arguments {
+/// The arguments, with the profile's defaults for those that the user left out.
+fn parse(arguments: impl IntoIterator<Item = OsString>) -> (Arguments, Result<Profile>) {
     let mut parser = Arguments::command();
-    if std::env::var_os("GPUPOOL_KEY").is_some_and(|path| path.is_empty()) {
-        parser = parser.mut_arg("key", |key| key.env(None));
+    for (name, variable) in
+        [("devices", "GPUPOOL_DEVICES"), ("key", "GPUPOOL_KEY"), ("profile", "GPUPOOL_PROFILE")]
+    {
+        if std::env::var_os(variable).is_some_and(|value| value.is_empty()) {
+            parser = parser.mut_arg(name, |argument| argument.env(None));
+        }
     }
     let matches = parser.get_matches_from(arguments);
     let mut parsed = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if matches!(parsed.command, Command::Serve(_))
-        && matches.value_source("devices") == Some(ValueSource::EnvVariable)
+    let (settings, source) = (&mut parsed.settings, matches.value_source("devices"));
+    // A sandbox inherits its worker's environment, but not its options.
+    let profile = if matches!(parsed.command, Command::Sandbox) {
+        Ok(Profile::default())
+    } else {
+        settings.load_profile()
+    };
+    if let (Ok(Profile { devices: Some(devices), .. }), Some(ValueSource::DefaultValue)) =
+        (&profile, source)
     {
-        parsed.settings.devices = serve::without_workers(&parsed.settings.devices);
+        settings.devices = devices.clone();
     }
-    parsed
+    if matches!(parsed.command, Command::Serve(_)) && source != Some(ValueSource::CommandLine) {
+        settings.devices = serve::without_workers(&settings.devices);
+    }
+    (parsed, profile)
 }
 
 fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<Exit> {
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
+        Command::Color(arguments) => color::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
         Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),
@@ -108,10 +128,12 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
     }
 }
 
-fn start_logging() {
+fn start_logging(profile: &Profile) {
     use tracing_subscriber::{filter::Targets, fmt, prelude::*};
-    if let Some(targets) =
-        std::env::var("RUST_LOG").ok().and_then(|log| log.parse::<Targets>().ok())
+    if let Some(targets) = std::env::var("RUST_LOG")
+        .ok()
+        .or(profile.log.clone())
+        .and_then(|log| log.parse::<Targets>().ok())
     {
         let _ = tracing_subscriber::registry()
             .with(fmt::layer().with_writer(std::io::stderr))

@@ -17,6 +17,12 @@ pub struct ColumnArguments {
     /// A column to leave out
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
+    #[command(flatten)]
+    header: HeaderArguments,
+}
+
+#[derive(Args)]
+pub struct HeaderArguments {
     /// The first row of a CSV file names its columns
     #[arg(long)]
     header: bool,
@@ -25,9 +31,15 @@ pub struct ColumnArguments {
     no_header: bool,
 }
 
+impl HeaderArguments {
+    pub fn given(&self) -> Option<bool> {
+        (self.header || self.no_header).then_some(self.header)
+    }
+}
+
 impl From<ColumnArguments> for Columns {
-    fn from(ColumnArguments { columns, label, header, no_header }: ColumnArguments) -> Self {
-        Self { features: columns, label, header: (header || no_header).then_some(header) }
+    fn from(ColumnArguments { columns, label, header }: ColumnArguments) -> Self {
+        Self { features: columns, label, header: header.given() }
     }
 }
 

@@ -45,7 +45,7 @@ fn gibibytes(text: &str) -> Result<u64, String> {
     Ok((count * (1u64 << 30) as f64) as u64)
 }
 
-/// What a worker takes from `GPUPOOL_DEVICES`, whose `tcp://` entries are for the shell's jobs.
+/// What a worker takes from `GPUPOOL_DEVICES` or a profile, whose `tcp://` entries are for jobs.
 pub fn without_workers(devices: &str) -> String {
     let is_local = |entry: &&str| !entry.is_empty() && !entry.to_lowercase().starts_with("tcp://");
     let local: Vec<_> = devices.split(',').map(str::trim).filter(is_local).collect();

@@ -14,7 +14,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::output::{self, OutputFile};
 use super::progress::Display;
 use super::values;
-use crate::{Checkpoint, Ending, Error, ErrorKind, Observer, Options, Outcome, Pool, Result};
+use crate::{
+    Checkpoint, Ending, Error, ErrorKind, Observer, Options, Outcome, Pool, Profile, Result,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every job")]
@@ -31,12 +33,18 @@ pub struct Settings {
     /// The key file that workers and their clients share [default: ~/.config/gpupool/key]
     #[arg(long, global = true, env = "GPUPOOL_KEY", hide_env_values = true, value_name = "FILE")]
     pub key: Option<PathBuf>,
+    /// Take defaults from [profile.NAME] in gpupool.toml
+    #[arg(long, global = true, env = "GPUPOOL_PROFILE", value_name = "NAME")]
+    profile: Option<String>,
+    /// The file of profiles [default: ./gpupool.toml, then ~/.config/gpupool/gpupool.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
-    /// Seed for jobs that draw random numbers
-    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
-    pub seed: u64,
+    /// Seed for jobs that draw random numbers [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    seed: Option<u64>,
     /// Stop this run after so long, such as 90s or 2h, with its progress saved
     #[arg(long, global = true, value_parser = values::duration, value_name = "TIME")]
     time_limit: Option<Duration>,
@@ -54,6 +62,18 @@ pub struct Settings {
     pub output: Option<PathBuf>,
 }
 
+impl Settings {
+    pub fn load_profile(&self) -> Result<Profile> {
+        match (&self.profile, &self.config) {
+            (Some(name), config) => Profile::load(name, config.as_deref()),
+            (None, Some(config)) => {
+                Err(Error::input("name one of its profiles with --profile").at(config.display()))
+            }
+            (None, None) => Ok(Profile::default()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -68,6 +88,7 @@ pub enum Exit {
 
 pub struct Session {
     pub settings: Settings,
+    pub profile: Profile,
     display: Arc<Display>,
     /// The signal that has arrived, or 0.
     signal: Arc<AtomicUsize>,
@@ -75,10 +96,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(mut settings: Settings, profile: Profile) -> Self {
+        settings.key = settings.key.or(profile.key.clone());
         Self {
-            display: Arc::new(Display::new(settings.quiet)),
+            display: Arc::new(Display::new(settings.quiet || profile.quiet == Some(true))),
             settings,
+            profile,
             signal: Arc::default(),
             printing: Arc::default(),
         }
@@ -93,6 +116,10 @@ impl Session {
         let key =
             self.settings.key.clone().map_or(crate::KeySource::Default, crate::KeySource::File);
         Pool::with_key(&self.settings.devices, key, self.observer())
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.settings.seed.or(self.profile.seed).unwrap_or(0)
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -115,7 +142,7 @@ impl Session {
         }
         let signal = self.signal.clone();
         Ok(Options {
-            time_limit: self.settings.time_limit,
+            time_limit: self.settings.time_limit.or(self.profile.time_limit),
             checkpoint: self.checkpoint(),
             fresh: self.settings.fresh,
             interrupt: Some(Arc::new(move || signal.load(Relaxed) != 0)),
@@ -124,9 +151,19 @@ impl Session {
 
     /// The file that `-o` names for a printed result, once it is known to be safe to write.
     pub fn output_file(&self, inputs: &[&Path]) -> Result<Option<OutputFile>> {
-        let in_use: Vec<_> =
-            inputs.iter().copied().chain(self.settings.checkpoint.as_deref()).collect();
-        self.settings.output.as_deref().map(|path| OutputFile::new(path, &in_use)).transpose()
+        self.settings.output.as_deref().map(|path| self.output_at(path, inputs)).transpose()
+    }
+
+    /// The same for any path.
+    pub fn output_at(&self, path: &Path, inputs: &[&Path]) -> Result<OutputFile> {
+        let Settings { checkpoint, config, .. } = &self.settings;
+        let own = [checkpoint, config].into_iter().flatten().map(|path| &**path);
+        OutputFile::new(path, &inputs.iter().copied().chain(own).collect::<Vec<_>>())
+    }
+
+    /// Prints `object` or `text`, and writes no file.
+    pub fn print_only(&self, object: &impl Serialize, text: &str) -> Result<()> {
+        self.emit(object, text, None)
     }
 
     /// Prints the result of a command that runs no job.

@@ -9,6 +9,18 @@ pub fn range(text: &str) -> Result<Range<u128>, String> {
     Ok(bound(start)?..bound(end)?)
 }
 
+/// A number in any spelling of a range's bounds, or as `5e6`.
+pub fn count(text: &str) -> Result<u64, String> {
+    let number =
+        match text.to_lowercase().split_once('e').filter(|(digits, _)| !digits.starts_with("0x")) {
+            Some((digits, power)) => bound(digits)?.checked_mul(bound(&format!("10^{power}"))?),
+            None => Some(bound(text)?),
+        };
+    number
+        .and_then(|number| number.try_into().ok())
+        .ok_or_else(|| format!("{text} is not below 2^64"))
+}
+
 /// A sum or difference of numbers in decimal, `0x` or `2^40` form, up to 2^64.
 fn bound(text: &str) -> Result<u128, String> {
     let clean = text.replace(['_', ' '], "").to_lowercase();

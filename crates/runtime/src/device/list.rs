@@ -209,6 +209,15 @@ impl Found {
                 observer.notice(format!("leaving out {error}"));
             }
         }
+        let rented = std::env::var("RUNPOD_GPU_COUNT")
+            .ok()
+            .and_then(|count| count.trim().parse::<usize>().ok());
+        if let Some(rented) = rented.filter(|&rented| rented != self.taken.len()) {
+            observer.warn(format!(
+                "RUNPOD_GPU_COUNT is {rented}, but {} can be used: check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                self.taken.len()
+            ));
+        }
         if self.devices.iter().all(|device| device.info().kind != super::Kind::Cpu) {
             // Each GPU's thread needs a core, or the GPU would wait for its next launch.
             let threads = Cpu::available_threads().saturating_sub(self.devices.len());

@@ -6,6 +6,7 @@ mod health;
 mod options;
 mod saver;
 mod summary;
+mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -150,7 +151,7 @@ impl Driver<'_> {
             }
             if now >= next_progress {
                 next_progress = now + PROGRESS_SECONDS;
-                self.report_progress(now);
+                self.report_progress(now, options.time_limit);
             }
             let wake = self.scheduler.next_deadline().map_or(next_tick, |due| due.min(next_tick));
             let first = reports.recv_timeout(Duration::from_secs_f64((wake - now).max(0.0))).ok();
@@ -165,7 +166,7 @@ impl Driver<'_> {
     }
 
     fn dispatch(&mut self, now: f64) -> Result<()> {
-        for assignment in self.scheduler.assign(now) {
+        for assignment in self.turns(now).unwrap_or_else(|| self.scheduler.assign(now)) {
             let member = &mut self.crew.members[assignment.device];
             tracing::trace!(device = member.share.id, units = ?assignment.units, "chunk");
             let chunk = self.plan.chunk(assignment.units, member.device.info())?;
@@ -222,7 +223,7 @@ impl Driver<'_> {
         self.check_silence(now)
     }
 
-    fn report_progress(&mut self, now: f64) {
+    fn report_progress(&mut self, now: f64, limit: Option<Duration>) {
         let seconds_left = self.scheduler.seconds_left();
         let warming = |(device, member): (usize, &crew::Member)| {
             !matches!(member.status, Status::Lost | Status::Reserve)
@@ -236,6 +237,13 @@ impl Driver<'_> {
             self.pool.observer().notice(format!("this will take about {}", roughly(seconds)));
         }
         let finished = self.scheduler.ledger().map(count).sum();
+        let (total, seconds_left) = match limit.map(|limit| limit.as_secs_f64()) {
+            // Such a job is as far on as its time is.
+            Some(limit) if self.plan.as_turns().is_some() => {
+                ((finished as f64 * limit / now) as u128, Some(limit - now))
+            }
+            _ => (self.scheduler.units_left().saturating_add(finished), seconds_left),
+        };
         let device = |Share { id, units, busy_seconds, .. }| DeviceProgress {
             id,
             units,
@@ -243,7 +251,7 @@ impl Driver<'_> {
         };
         self.pool.observer().send(&Event::Progress(Progress {
             finished,
-            total: finished + self.scheduler.units_left(),
+            total,
             time_left: seconds_left.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             headline: self.plan.headline(),
             devices: self.crew.shares().into_iter().map(device).collect(),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Options, Share};
 use crate::checkpoint::{Checkpoint, Claim, Saved, SavedShare, Snapshot, Writer};
-use crate::scheduler::{Scheduler, count};
+use crate::scheduler::{ENDLESS, Scheduler, count};
 use crate::{Error, Observer, Plan, Result};
 
 /// The most work that a crash can lose.
@@ -53,10 +53,11 @@ impl Saver {
                 Ok(()) => {
                     let finished: u128 = saved.finished.iter().map(count).sum();
                     let percent = 100.0 * finished as f64 / count(&saved.units).max(1) as f64;
-                    observer.notice(format!(
-                        "resuming from {}, {percent:.1}% done",
-                        claim.path.display()
-                    ));
+                    let done = match saved.units.end {
+                        ENDLESS => format!("after {:.0} s", saved.seconds),
+                        _ => format!("{percent:.1}% done"),
+                    };
+                    observer.notice(format!("resuming from {}, {done}", claim.path.display()));
                     earlier = saved;
                 }
                 Err(why) => observer.notice(format!("starting again: {why}")),

@@ -11,6 +11,7 @@ mod share;
 pub mod simulator;
 mod slot;
 mod tail;
+mod turns;
 mod work;
 
 use std::ops::Range;
@@ -20,8 +21,8 @@ use rangemap::RangeSet;
 use share::Offer;
 pub use share::choose;
 use slot::{Flight, Slot, State};
-pub use work::Work;
 pub(crate) use work::count;
+pub use work::{ENDLESS, Work};
 
 /// How much larger than its largest chunk so far a device's next one may be.
 const GROWTH: u128 = 8;

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// The end of the units of a job that only its results or a time limit can end.
+pub const ENDLESS: u128 = u128::MAX;
+
 /// What there is to do.
 #[derive(Clone, Debug)]
 pub struct Work {

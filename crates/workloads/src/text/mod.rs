@@ -39,7 +39,8 @@ pub fn is_comment(text: &str) -> bool {
     text.starts_with('#') && !errors.iter().any(|error| text.starts_with(error))
 }
 
-fn split(line: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
+/// The parts of `line` between the separators that are not in quotes.
+pub fn split(line: &str, is_separator: impl Fn(char) -> bool) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     line.split(move |c| {
         quoted ^= c == '"';

@@ -1,0 +1,243 @@
+//! A list of edges between any labels, with or without a header.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use gpupool_runtime::{Error, Result};
+
+use super::lines::{Input, Place, plain_number, plain_pair};
+use super::rows::Rows;
+use super::{Labels, Listing};
+use crate::color::graph::check_size;
+use crate::text::{is_number, show};
+
+/// A label that is a plain number is that number. Any other is this plus its place among the texts.
+const TEXT: u32 = 1 << 31;
+
+/// The most rows of titles and headers.
+const PREAMBLE: usize = 8;
+
+/// More cells than this, under no header, are a matrix or a list of neighbors.
+const WIDEST: usize = 4;
+
+/// What headers call an edge's ends, without case, spaces or punctuation.
+const NAMES: [[&str; 2]; 12] = [
+    ["source", "target"],
+    ["from", "to"],
+    ["src", "dst"],
+    ["src", "dest"],
+    ["source", "destination"],
+    ["u", "v"],
+    ["node1", "node2"],
+    ["vertex1", "vertex2"],
+    ["fromnodeid", "tonodeid"],
+    ["sourceid", "targetid"],
+    ["id1", "id2"],
+    ["head", "tail"],
+];
+
+/// Which cells of a row are what.
+#[derive(Clone, Copy)]
+struct Columns {
+    ends: [usize; 2],
+    /// The first line of data.
+    from: u64,
+    /// Whether a header has said what the cells are.
+    named: bool,
+    /// Whether the first row of data may be a header after all.
+    doubtful: bool,
+}
+
+impl Columns {
+    fn of(head: &str, rows: &Rows, header: Option<bool>) -> Self {
+        let lines = head.lines().flat_map(|line| line.split('\r')).zip(1..);
+        let lines = lines
+            .map(|(line, number)| (number, rows.cells(line)))
+            .filter(|(_, cells)| !cells.is_empty());
+        let first: Vec<(u64, Vec<Cow<str>>)> = lines.take(PREAMBLE + 32).collect();
+        let plain = Self { ends: [0, 1], from: 0, named: false, doubtful: false };
+        let by_name = |(number, cells): &(u64, Vec<Cow<str>>)| {
+            let simple =
+                |cell: &str| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+            let column = |name: &str| cells.iter().position(|cell| simple(cell) == name);
+            let ends = NAMES.iter().find_map(|[u, v]| Some([column(u)?, column(v)?]))?;
+            Some(Self { ends, from: number + 1, named: true, doubtful: false })
+        };
+        // Among single letters, u and v are as likely to be vertices.
+        let is_lettered = first
+            .iter()
+            .all(|(_, cells)| cells.iter().take(2).all(|cell| cell.len() == 1 && !is_number(cell)));
+        let is_text = |(_, cells): &&(u64, Vec<Cow<str>>)| {
+            cells.len() < 2 || !cells[..2].iter().all(|cell| is_number(cell))
+        };
+        let texts = first.iter().take_while(is_text).count();
+        let named = first
+            .iter()
+            .take(PREAMBLE.min(texts + 1))
+            .find_map(by_name)
+            .filter(|_| !is_lettered || header.is_some());
+        match (header, named, &first[..]) {
+            (Some(false), ..) | (_, _, []) => plain,
+            (_, Some(named), _) => named,
+            (Some(true), _, [(number, _), ..]) => Self { from: number + 1, named: true, ..plain },
+            _ if (1..first.len().min(PREAMBLE + 1)).contains(&texts)
+                && !first[texts..].iter().any(|row| is_text(&row))
+                && !first[..texts].iter().any(|(_, cells)| {
+                    cells.len() > 1 && cells[..2].iter().any(|cell| is_number(cell))
+                }) =>
+            {
+                Self { from: first[texts].0, ..plain }
+            }
+            _ => Self { doubtful: texts > 0, ..plain },
+        }
+    }
+}
+
+#[derive(Default)]
+struct List {
+    edges: Vec<[u32; 2]>,
+    texts: HashMap<String, u32>,
+    /// The first row's line, and its number of cells.
+    first: Option<(u64, usize)>,
+    has_extras: bool,
+}
+
+impl List {
+    fn label(&mut self, cell: Option<&Cow<str>>) -> Result<u32> {
+        let cell = cell.filter(|cell| !cell.is_empty());
+        let cell =
+            cell.ok_or_else(|| Error::input("an edge needs two vertices, and one is missing"))?;
+        if let Some(known) =
+            plain_number(cell.as_bytes()).or_else(|| self.texts.get(&**cell).copied())
+        {
+            return Ok(known);
+        }
+        // Labels that differ only in such characters would pass for one vertex.
+        if cell.contains(['\u{fffd}', '\0']) {
+            return Err(Error::input(format!(
+                "{} is not UTF-8 text: save the file as UTF-8",
+                show(cell)
+            )));
+        }
+        if cell.starts_with('#') && !crate::text::is_comment(cell) {
+            return Err(Error::input(format!(
+                "{} is a spreadsheet's error, and not a vertex",
+                show(cell)
+            )));
+        }
+        let code = TEXT + check_size(self.texts.len() as u64, 0)?;
+        self.texts.insert(cell.to_string(), code);
+        Ok(code)
+    }
+
+    fn take(&mut self, number: u64, cells: &[Cow<str>], columns: Columns) -> Result<()> {
+        let edge =
+            [self.label(cells.get(columns.ends[0]))?, self.label(cells.get(columns.ends[1]))?];
+        let (line, width) = *self.first.get_or_insert((number, cells.len()));
+        let cause = if columns.named {
+            None
+        } else if cells.len() != width {
+            Some(format!("this row has {} cells, and line {line} has {width}", cells.len()))
+        } else if width > WIDEST {
+            Some(format!("this row has {width} cells"))
+        } else {
+            let text = cells[2..].iter().find(|cell| !is_number(cell));
+            text.map(|cell| format!("{} follows the two vertices, and is not a weight", show(cell)))
+        };
+        if let Some(cause) = cause {
+            return Err(Error::input(format!(
+                "{cause}: a row is one edge; quote labels that have spaces, or name the columns in a `source,target` header"
+            )));
+        }
+        self.has_extras |= cells.len() > 2;
+        self.edges.push(edge);
+        Ok(())
+    }
+
+    /// Why the first row may not be an edge.
+    fn doubt(&self, columns: Columns) -> Option<&'static str> {
+        let ((&[u, v], rest), (_, width)) = (self.edges.split_first()?, self.first?);
+        let ends = rest.as_flattened();
+        if columns.doubtful && !ends.iter().any(|end| [u, v].contains(end)) {
+            Some("the first row could be an edge or a header")
+        } else if v as usize == rest.len()
+            && v < TEXT
+            && u < v
+            && !ends.is_empty()
+            && ends.iter().all(|&end| end <= u)
+        {
+            Some("the first row could be an edge, or the counts of vertices and edges")
+        } else if width > 2
+            && width == self.edges.len()
+            && self.edges.as_flattened().iter().all(|&end| end <= 1)
+        {
+            Some(
+                "this could be a matrix, which is read only from Matrix Market, or a list of edges",
+            )
+        } else {
+            None
+        }
+    }
+
+    /// Numbers the vertices: those that are numbers in ascending order, and then the texts.
+    fn finish(mut self, notices: Vec<String>) -> Result<Listing> {
+        let ends = self.edges.as_flattened_mut();
+        let numbered = || ends.iter().copied().filter(|&end| end < TEXT);
+        let bound = numbered().max().map_or(0, |highest| highest as usize + 1);
+        // A table is quicker than a search, but must not be much larger than the file.
+        let mut table = vec![0; if bound <= 4 * ends.len() { bound } else { 0 }];
+        let mut numbers: Vec<u32>;
+        if table.is_empty() {
+            numbers = numbered().collect();
+            numbers.sort_unstable();
+            numbers.dedup();
+        } else {
+            numbered().for_each(|end| table[end as usize] = 1);
+            numbers = (0..bound as u32).filter(|&number| table[number as usize] == 1).collect();
+            numbers.iter().zip(0..).for_each(|(&number, vertex)| table[number as usize] = vertex);
+        }
+        let vertices = check_size((numbers.len() + self.texts.len()) as u64, 0)?;
+        for end in ends {
+            *end = match end.checked_sub(TEXT) {
+                Some(place) => numbers.len() as u32 + place,
+                None if table.is_empty() => numbers.partition_point(|lower| lower < end) as u32,
+                None => table[*end as usize],
+            };
+        }
+        let mut texts = vec![String::new(); self.texts.len()];
+        self.texts.into_iter().for_each(|(text, code)| texts[(code - TEXT) as usize] = text);
+        Ok(Listing { vertices, edges: self.edges, labels: Labels::Listed(numbers, texts), notices })
+    }
+}
+
+pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
+    let head = input.head();
+    let rows = Rows::of(&head);
+    let (columns, mut list, mut skipped) = (Columns::of(&head, &rows, header), List::default(), 0);
+    let end = input.each_line(|number, line| {
+        let is_plain = columns.ends == [0, 1] && matches!(list.first, Some((_, 2)));
+        match plain_pair(line, rows.separator).filter(|_| is_plain) {
+            Some(edge) => list.edges.push(edge),
+            None => match &rows.cells(line)[..] {
+                // A comment among labels that are texts may be a label too, such as a hashtag.
+                [] if !list.texts.is_empty() && line.strip_prefix(['#', '%']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric)) => {
+                    return Err(Error::input("this could be a comment or an edge: quote the label, or put a space after the mark"));
+                }
+                [] => {}
+                _ if number < columns.from => skipped += 1,
+                cells => list.take(number, cells, columns)?,
+            },
+        }
+        check_size(0, list.edges.len() as u64).map(drop)
+    })?;
+    let Some((line, _)) = list.first else {
+        return Err(end.of(Error::input("the file has no edges")));
+    };
+    if let Some(doubt) = list.doubt(columns).filter(|_| header.is_none()) {
+        return Err(Place(end.0, line)
+            .of(Error::input(format!("{doubt}: say which with --header or --no-header"))));
+    }
+    let titles = (skipped > 1).then(|| format!("skipped the {skipped} rows above line {line}"));
+    let extras = list.has_extras.then(|| "its weights or other columns are ignored".into());
+    list.finish(titles.into_iter().chain(extras).collect()).map_err(|error| end.of(error))
+}

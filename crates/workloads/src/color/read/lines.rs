@@ -1,0 +1,126 @@
+//! A file's lines, one at a time, through gzip if need be.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use gpupool_runtime::{Error, Result};
+
+/// How much of a file decides its format, and the longest line.
+const BLOCK_BYTES: usize = 1 << 18;
+
+pub(super) struct Input {
+    path: PathBuf,
+    head: Vec<u8>,
+    rest: Box<dyn Read>,
+}
+
+fn failure(path: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::input("the file is cut off").at(path.display()),
+        _ => Error::io(path, error),
+    }
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+            let mut rest: Box<dyn Read> = match file.fill_buf()? {
+                [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
+                _ => Box::new(file),
+            };
+            let mut head = Vec::new();
+            rest.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head)?;
+            Ok(Self { path: path.into(), head, rest })
+        };
+        open().map_err(|error| failure(path, error))
+    }
+
+    /// The file's start, as text.
+    pub fn head(&self) -> String {
+        crate::text::decode(&self.head).into()
+    }
+
+    /// The file's name, and its bytes.
+    pub fn into_parts(self) -> (PathBuf, impl Read) {
+        (self.path, Cursor::new(self.head).chain(self.rest))
+    }
+
+    /// Calls `take` with each line's number and text. Returns what puts an error at the last line.
+    pub fn each_line(self, take: impl FnMut(u64, &str) -> Result<()>) -> Result<Place> {
+        let (path, bytes) = self.into_parts();
+        each_line(path, bytes, take)
+    }
+}
+
+/// A file and a line.
+pub(super) struct Place(pub PathBuf, pub u64);
+
+impl Place {
+    pub fn of(&self, error: Error) -> Error {
+        error.at(format!("{}:{}", self.0.display(), self.1.max(1)))
+    }
+}
+
+pub(super) fn each_line(
+    path: PathBuf,
+    bytes: impl Read,
+    mut take: impl FnMut(u64, &str) -> Result<()>,
+) -> Result<Place> {
+    let mut text = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(bytes);
+    let (mut place, mut block, mut after_return) = (Place(path, 0), Vec::new(), false);
+    loop {
+        let read = text.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block);
+        let read = read.map_err(|error| failure(&place.0, error))?;
+        let whole = match block.iter().rposition(|byte| b"\r\n".contains(byte)) {
+            _ if read == 0 => block.len(),
+            Some(last) => last + 1,
+            None if block.len() <= BLOCK_BYTES => continue,
+            None => {
+                return Err(
+                    Place(place.0, place.1 + 1).of(Error::input("the line is over 256 KiB long"))
+                );
+            }
+        };
+        let mut rest =
+            str::from_utf8(&block[..whole]).expect("it was decoded, and is cut at a line's end");
+        while !rest.is_empty() {
+            let end =
+                rest.bytes().position(|byte| byte == b'\n' || byte == b'\r').unwrap_or(rest.len());
+            if !(after_return && rest.starts_with('\n')) {
+                place.1 += 1;
+                // A DOS editor ends a file with Ctrl-Z.
+                take(place.1, rest[..end].trim_end_matches('\x1a'))
+                    .map_err(|error| place.of(error))?;
+            }
+            after_return = rest.as_bytes().get(end) == Some(&b'\r');
+            rest = rest.get(end + 1..).unwrap_or("");
+        }
+        block.drain(..whole);
+        if read == 0 {
+            return Ok(place);
+        }
+    }
+}
+
+/// A number as it prints, below 2^31.
+pub(super) fn plain_number(digits: &[u8]) -> Option<u32> {
+    let digit = |number: u64, byte: &u8| {
+        byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0'))
+    };
+    let is_plain = matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 10;
+    let number = is_plain.then(|| digits.iter().try_fold(0, digit))??;
+    (number < 1 << 31).then_some(number as u32)
+}
+
+/// The two numbers of a line that has only those and one `separator`, as most lines of a large file do.
+pub(super) fn plain_pair(line: &str, separator: u8) -> Option<[u32; 2]> {
+    let (first, rest) = line.as_bytes().split_at(line.bytes().position(|byte| byte == separator)?);
+    Some([plain_number(first)?, plain_number(&rest[1..])?])
+}

@@ -1,0 +1,111 @@
+//! Reads a graph from a file, in whichever format its contents show.
+
+mod dimacs;
+mod edge_list;
+mod lines;
+mod matrix_market;
+mod rows;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use gpupool_runtime::{Error, Observer, Result};
+use lines::Input;
+use rows::Rows;
+
+use super::Graph;
+use super::graph::Labels;
+use crate::text::show;
+
+/// How to read a graph's file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GraphFile {
+    /// Whether an edge list's first row names its columns. By default its contents decide.
+    pub header: Option<bool>,
+}
+
+/// What a file holds.
+struct Listing {
+    vertices: u32,
+    edges: Vec<[u32; 2]>,
+    labels: Labels,
+    notices: Vec<String>,
+}
+
+/// A whole number as DIMACS and Matrix Market write one.
+fn number(cell: Option<&str>, what: &str) -> Result<u64> {
+    let cell = cell.ok_or_else(|| Error::input(format!("{what} is missing")))?;
+    cell.parse()
+        .map_err(|_| Error::input(format!("{what} is {}, which is not a whole number", show(cell))))
+}
+
+/// An edge whose ends are counted from 1.
+fn edge([u, v]: [u64; 2], vertices: u32) -> Result<[u32; 2]> {
+    match [u, v].into_iter().find(|end| !(1..=vertices.into()).contains(end)) {
+        None => Ok([u as u32 - 1, v as u32 - 1]),
+        Some(0) => Err(Error::input(format!(
+            "edge {u}-{v} names vertex 0, but vertices are counted from 1"
+        ))),
+        Some(end) => Err(Error::input(format!(
+            "edge {u}-{v} names vertex {end}, but the header says {vertices} vertices"
+        ))),
+    }
+}
+
+impl Graph {
+    /// Reads DIMACS text or binary, Matrix Market, or an edge list. Any of them may be gzipped.
+    pub fn read(path: impl AsRef<Path>, file: GraphFile, observer: &Observer) -> Result<Self> {
+        let path = path.as_ref();
+        let input = Input::open(path)?;
+        let Listing { vertices, edges, labels, notices } = match input.head() {
+            head if dimacs::is_binary(&head) => dimacs::read_binary(input)?,
+            head if matrix_market::is_text(&head) => matrix_market::read(input)?,
+            head if dimacs::is_text(&head) => dimacs::read(input)?,
+            _ => edge_list::read(input, file.header)?,
+        };
+        let notice = |text| observer.notice(format!("{}: {text}", path.display()));
+        notices.into_iter().for_each(notice);
+        let graph = Self::new(vertices, &edges, labels, notice)?;
+        Ok(Self { name: Some(path.display().to_string()), ..graph })
+    }
+
+    /// Fixes the colors in a file of `vertex color` lines, as [`Graph::format_coloring`] writes them.
+    pub fn fix_from(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let input = Input::open(path.as_ref())?;
+        let by_label: HashMap<String, u32> =
+            (0..self.vertices()).map(|vertex| (self.label(vertex).into(), vertex)).collect();
+        let (rows, mut started) = (Rows::of(&input.head()), false);
+        input.each_line(|_, line| match &rows.cells(line)[..] {
+            [] => Ok(()),
+            [label, color]
+                if by_label.contains_key(&**label) || started || crate::text::is_number(color) =>
+            {
+                let unknown = || Error::input(format!("the graph has no vertex {}", show(label)));
+                let vertex = *by_label.get(&**label).ok_or_else(unknown)?;
+                let color = number(Some(color), "the color")?
+                    .checked_sub(1)
+                    .and_then(|it| u32::try_from(it).ok());
+                started = true;
+                self.fix(vertex, color.ok_or_else(|| Error::input("colors are from 1 to 2^32"))?)
+            }
+            // A title or a header.
+            cells
+                if !started
+                    && !by_label.contains_key(&*cells[0])
+                    && !crate::text::is_number(&cells[0]) =>
+            {
+                Ok(())
+            }
+            cells => Err(Error::input(format!(
+                "a line is a vertex and its color, and this one has {} cells",
+                cells.len()
+            ))),
+        })?;
+        match started {
+            true => Ok(()),
+            false => {
+                Err(Error::input("it has no `vertex color` lines").at(path.as_ref().display()))
+            }
+        }
+    }
+}
