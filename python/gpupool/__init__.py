@@ -11,6 +11,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from ._color import ColorResult
 from ._kernel import Kernel
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
@@ -21,6 +22,7 @@ from ._search import Best, Labs, MaxCut, Qubo, SearchResult
 __all__ = [
     "Array",
     "Best",
+    "ColorResult",
     "Device",
     "DeviceError",
     "Kernel",

@@ -6,15 +6,16 @@ import json
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from . import _native, _search
+from . import _color, _native, _profile, _search
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
+from ._run import run_from_json
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -51,12 +52,16 @@ class Pool(_native.Pool):
     Workers, such as "tcp://host", need `key`: the path of the key file, or its bytes. By default it
     is the file that `GPUPOOL_KEY` names, or else ~/.config/gpupool/key.
 
+    `profile`, or else `GPUPOOL_PROFILE`, names a set of defaults in `config`, ./gpupool.toml or
+    ~/.config/gpupool/gpupool.toml. An argument beats the environment, which beats the profile.
+
     Calls release the GIL, Ctrl-C interrupts them, and threads may share a pool. Bad input raises
     `ValueError`, and device trouble `DeviceError`. A pool does not survive `fork`; a pickled one
     opens the same devices again.
     """
 
     _entries: list[str]
+    _defaults: _profile.Profile
     _editing: threading.Lock
     _key: str | os.PathLike[str] | bytes | None
 
@@ -66,21 +71,29 @@ class Pool(_native.Pool):
         *,
         device_ids: Iterable[int] | None = None,
         key: str | os.PathLike[str] | bytes | None = None,
-        quiet: bool = False,
+        quiet: bool | None = None,
+        profile: str | None = None,
+        config: str | os.PathLike[str] | None = None,
     ) -> Self:
+        defaults = _profile.load(profile, config)
+        if key is None and not os.environ.get("GPUPOOL_KEY"):
+            key = defaults.key
         if device_ids is not None:
             if devices is not None:
                 raise ValueError("give devices or device_ids, but not both")
             devices = [f"cuda:{ordinal}" for ordinal in device_ids]
         if devices is None:
-            devices = os.environ.get("GPUPOOL_DEVICES") or "auto"
+            devices = os.environ.get("GPUPOOL_DEVICES") or defaults.devices or "auto"
         entries = _split(devices)
+        quiet = bool(defaults.quiet) if quiet is None else quiet
         pool = super().__new__(cls, ",".join(entries), quiet, key)
+        pool._defaults = defaults
         pool._entries, pool._key, pool._editing = entries, key, threading.Lock()
         return pool
 
-    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
-        return partial(type(self), self._entries, key=self._key, quiet=True), ()
+    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()], dict[str, Any]]:
+        reopen = partial(type(self), self._entries, key=self._key, quiet=True)
+        return reopen, (), {"_defaults": self._defaults}
 
     def __repr__(self) -> str:
         return f"<gpupool.Pool of {', '.join(device.id for device in self.devices)}>"
@@ -150,11 +163,75 @@ class Pool(_native.Pool):
             None if range is None else (range.start, range.stop),
             top,
             None if stop_at is None else _search.target(problem, stop_at),
-            time_limit=time_limit,
+            time_limit=self._time_limit(time_limit),
             checkpoint=checkpoint,
             fresh=fresh,
         )
         return _search.result_from_json(problem, json.loads(outcome))
+
+    def _time_limit(self, given: float | None) -> float | None:
+        return self._defaults.time_limit if given is None else given
+
+    def color(self, graph: Any, colors: int | None = None, **options: Any) -> _color.ColorResult:
+        """Colors a graph with as few colors as it can find, or stops at `colors`.
+
+        `graph` is a networkx graph, a square scipy.sparse matrix, an array or list of pairs, a dict
+        of neighbors, or the path of a DIMACS, Matrix Market or edge list file. The result's
+        `coloring` maps its own nodes to colors from 0. The options are those of `color_all`.
+        """
+        return self.color_all([graph], colors, **options)[0]
+
+    def color_all(
+        self,
+        graphs: Iterable[Any],
+        colors: int | None = None,
+        *,
+        fixed: Mapping[Any, int] | None = None,
+        time_limit: float | None = None,
+        steps: int | None = None,
+        replicas: int | Literal["auto"] | None = None,
+        seed: int | None = None,
+        sync_interval_ms: float | None = None,
+        header: bool | None = None,
+        checkpoint: str | os.PathLike[str] | bool = True,
+        fresh: bool = False,
+    ) -> list[_color.ColorResult]:
+        """Colors several graphs, which share the devices and the time.
+
+        It stops once the colors are optimal or as few as `colors`; compare the result's `colors` to
+        see whether they were reached. Otherwise it stops after `time_limit` seconds: 30 by default,
+        or 600 with `colors`. With `steps` it stops after so many steps of each chain, and the same
+        `seed` and `replicas` give the same coloring on any pool.
+
+        `fixed` maps some nodes to the colors that they must have. `header` says whether an edge
+        list's first row is names. The same call goes on where one stopped; see `search` for
+        `checkpoint` and `fresh`.
+        """
+        defaults = self._defaults
+        converted = [_color.convert(self, graph, header) for graph in graphs]
+        for graph, labels in converted if fixed else []:
+            _color.fix(graph, labels, fixed or {})
+        count = defaults.replicas if replicas is None else replicas
+        interval = defaults.sync_interval if sync_interval_ms is None else sync_interval_ms / 1000
+        text, colorings = self._color(
+            [graph for graph, _ in converted],
+            colors=None if colors is None else _color.whole("colors", colors, 32),
+            replicas=None if count in (None, "auto") else _color.whole("replicas", count, 32),
+            steps=None if steps is None else _color.whole("steps", steps, 64),
+            seed=_color.whole("seed", (defaults.seed or 0) if seed is None else seed, 64),
+            sync_interval=interval,
+            time_limit=self._time_limit(time_limit),
+            checkpoint=checkpoint,
+            fresh=fresh,
+        )
+        outcome = json.loads(text)
+        run = run_from_json(outcome["run"])
+        return [
+            _color.ColorResult(**result, run=run, _labels=labels, _colors=coloring)
+            for result, (_, labels), coloring in zip(
+                outcome["result"], converted, colorings, strict=True
+            )
+        ]
 
     def map(
         self,

@@ -54,9 +54,9 @@ class ClusterPool(Pool):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[[], Pool], tuple[()], dict[str, object]]:
         # The copy uses the same workers, and owns none.
-        return partial(Pool, self._entries, key=self._key, quiet=True), ()
+        return partial(Pool, self._entries, key=self._key, quiet=True), *super().__reduce__()[1:]
 
 
 def pool(

@@ -1,10 +1,11 @@
 //! What the pool costs a search on the first GPU: slices together against each alone, and a whole
-//! job with checkpoints against a bare loop of launches.
+//! job with checkpoints against a bare loop of launches. With `color`, the same for a coloring.
 
 use std::time::{Duration, Instant};
 
 use gpupool::runtime::{Cancel, Plan};
 use gpupool::{Observer, Options, Pool, Qubo, Result, Search};
+use gpupool_workloads::color::tabu_rate;
 use gpupool_workloads::search::SearchPlan;
 use gpupool_workloads::search::samples::{Weights, qubo};
 
@@ -42,7 +43,33 @@ fn bare_rate(problem: &Qubo, keys: u128) -> Result<f64> {
     Ok(keys as f64 / started.elapsed().as_secs_f64())
 }
 
+const SLICES: [&str; 3] = ["cuda:0@64", "cuda:0@32", "cuda:0@16"];
+
+fn color() -> Result<()> {
+    let pool = |devices: &str| Pool::with_observer(devices, Observer::quiet());
+    let rate =
+        |devices: &str| tabu_rate(pool(devices)?.runtime(), [1000, 50, 83], Duration::from_secs(1));
+    let alone = SLICES.iter().map(|slice| Ok(rate(slice)?.steps)).sum::<Result<f64>>()?;
+    let together = rate(&SLICES.join(","))?.steps;
+    println!(
+        "slices together {together:.4e}/s, alone {alone:.4e}/s: {:.1}% (target 95%)",
+        100.0 * together / alone
+    );
+    for devices in ["cuda:0", "cpu"] {
+        let found = rate(devices)?;
+        println!(
+            "{devices}: {:.4e}/s, exchange {:.2}% (target under 1%)",
+            found.steps,
+            100.0 * found.exchange
+        );
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
+    if std::env::args().any(|argument| argument == "color") {
+        return color();
+    }
     let problem = qubo(56, Weights::Integer, 2);
     for _ in 0..2 {
         let whole = rate("cuda:0", &problem, 5.0)?;
@@ -53,9 +80,8 @@ fn main() -> Result<()> {
         );
     }
 
-    let slices = ["cuda:0@64", "cuda:0@32", "cuda:0@16"];
-    let alone = slices.iter().map(|slice| rate(slice, &problem, 1.5)).sum::<Result<f64>>()?;
-    let together = rate(&slices.join(","), &problem, 5.0)?;
+    let alone = SLICES.iter().map(|slice| rate(slice, &problem, 1.5)).sum::<Result<f64>>()?;
+    let together = rate(&SLICES.join(","), &problem, 5.0)?;
     println!(
         "slices together {together:.4e}/s, alone {alone:.4e}/s: {:.1}% (target 97%)",
         100.0 * together / alone

@@ -34,7 +34,7 @@ pub use gpupool_runtime::{
     DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
 };
 pub use gpupool_workloads::Element;
-pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile};
+pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile, Label};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
 };

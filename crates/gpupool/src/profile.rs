@@ -1,6 +1,6 @@
 //! Named sets of defaults, from `gpupool.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -148,7 +148,7 @@ impl Profile {
             [Some(FILE_NAME.into()), folders::config().map(|folder| folder.join(FILE_NAME))];
         let paths: Vec<PathBuf> =
             config.map_or_else(|| usual.into_iter().flatten().collect(), |path| vec![path.into()]);
-        let mut known = Vec::new();
+        let mut known = BTreeSet::new();
         for path in paths.iter().filter(|path| config.is_some() || path.exists()) {
             let mut profiles = read(path)?;
             if let Some(mut profile) = profiles.remove(name) {
@@ -165,7 +165,7 @@ impl Profile {
         let others = if known.is_empty() {
             String::new()
         } else {
-            format!("; there are {}", known.join(", "))
+            format!("; there are {}", Vec::from_iter(known).join(", "))
         };
         Err(Error::input(format!(
             "there is no [profile.{name}] in {}{others}",

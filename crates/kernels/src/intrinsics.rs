@@ -64,6 +64,28 @@ pub fn trade(value: u32, distance: u32) -> u32 {
     other
 }
 
+macro_rules! warp_reduction {
+    ($(#[$doc:meta])* $name:ident, $operation:literal) => {
+        $(#[$doc])* ///
+        /// The whole warp must call it.
+        #[inline(always)]
+        pub fn $name(mut value: u32) -> u32 {
+            // SAFETY: the whole warp is here.
+            unsafe {
+                asm!(
+                    "{{ .reg .b32 all, other; mov.b32 all, {0};",
+                    shuffles!($operation),
+                    "mov.b32 {0}, all; }}",
+                    inout(reg32) value, options(nostack),
+                );
+            }
+            value
+        }
+    };
+}
+warp_reduction!(/** The least of the warp's values. */ warp_min, "min");
+warp_reduction!(/** The sum of the warp's values. */ warp_sum, "add");
+
 /// A bit for each thread of the warp that says yes. The whole warp must call it.
 #[inline(always)]
 pub fn ballot(yes: bool) -> u32 {

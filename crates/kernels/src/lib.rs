@@ -5,6 +5,24 @@
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
 
+/// PTX that joins the register `all` across a warp.
+macro_rules! shuffles {
+    ($operation:literal) => {
+        shuffles!($operation: 1 2 4 8 16)
+    };
+    ($operation:literal: $($distance:literal)*) => {
+        concat!($("shfl.sync.bfly.b32 other, all, ", $distance, ", 31, -1; ", $operation, ".u32 all, all, other;"),*)
+    };
+}
+
+/// `ptx` for compute capability 8.0 and later, where a warp's reduction is one instruction.
+#[cfg(not(target_arch = "nvptx64"))]
+pub fn for_sm_80(ptx: &str) -> String {
+    ptx.replacen(".target sm_61", ".target sm_80", 1)
+        .replace(shuffles!("min"), "redux.sync.min.u32 all, all, -1;")
+        .replace(shuffles!("add"), "redux.sync.add.u32 all, all, -1;")
+}
+
 #[cfg(target_arch = "nvptx64")]
 #[allow(dead_code, reason = "each module uses some")]
 mod intrinsics;

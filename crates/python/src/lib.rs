@@ -2,6 +2,7 @@
 
 mod array;
 mod call;
+mod color;
 mod dtype;
 mod encode;
 mod import;
@@ -36,12 +37,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DeviceError", module.py().get_type::<call::DeviceError>())?;
     module.add_class::<array::Array>()?;
+    module.add_class::<color::Graph>()?;
     module.add_class::<encode::Batches>()?;
     module.add_class::<encode::Loader>()?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;
     module.add_class::<worker::Worker>()?;
+    module.add_function(wrap_pyfunction!(color::profile, module)?)?;
     module.add_function(wrap_pyfunction!(worker::new_key, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

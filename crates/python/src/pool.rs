@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gpupool::{Checkpoint, Observer, Options, Search};
+use gpupool::{Checkpoint, Color, Observer, Options, Search};
 use gpupool::{Destination, Element, Encode, Map, Precision, Shard};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::call::{self, exception, parse};
+use crate::color::Graph;
 use crate::encode::{self, Input};
 use crate::kernel::Kernel;
 use crate::{import, search, worker};
@@ -137,6 +139,34 @@ impl Pool {
             Landing::Out(out) => unsafe { pool.map_into(&map, input.open(pool)?, &out, options) }
                 .map(|()| Vec::new()),
         })
+    }
+
+    /// The outcome as JSON, and each graph's colors.
+    #[pyo3(signature = (graphs, *, colors, replicas, steps, seed, sync_interval, time_limit, checkpoint, fresh))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn _color<'py>(
+        &self,
+        graphs: Vec<PyRef<'py, Graph>>,
+        colors: Option<u32>,
+        replicas: Option<usize>,
+        steps: Option<u64>,
+        seed: u64,
+        sync_interval: Option<f64>,
+        time_limit: Option<f64>,
+        checkpoint: &Bound<'py, PyAny>,
+        fresh: bool,
+    ) -> PyResult<(String, Vec<Bound<'py, PyArray1<u32>>>)> {
+        let sync_interval =
+            sync_interval.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        let sync_interval = sync_interval.unwrap_or(Color::default().sync_interval);
+        let (py, request) =
+            (checkpoint.py(), Color { colors, replicas, steps, seed, sync_interval });
+        let graphs: Vec<_> = graphs.iter().map(|graph| &graph.0).collect();
+        let outcome = call::run(py, job_options(time_limit, checkpoint, fresh)?, |options| {
+            self.pool.color_all(&graphs, &request, options)
+        })?;
+        let json = serde_json::json!(outcome).to_string();
+        Ok((json, outcome.result.into_iter().map(|it| it.coloring.into_pyarray(py)).collect()))
     }
 
     /// The outcome of a search, as JSON.

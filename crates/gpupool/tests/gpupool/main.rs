@@ -1,9 +1,12 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
 mod closures;
+mod color;
+mod color_files;
 mod command;
 mod drivers;
 mod encode;
+mod profiles;
 mod resuming;
 mod search;
 mod search_command;

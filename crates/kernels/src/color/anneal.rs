@@ -7,7 +7,7 @@
 
 use super::machine::Pair;
 use super::scale;
-use super::state::{Chain, Rows, State};
+use super::state::{Chain, MAX_PATIENCE, Rows, State};
 use super::walk::{Rule, walk};
 
 /// Steps between offers to swap.
@@ -56,11 +56,11 @@ fn cool(state: &mut State) {
     if hot.least.min(cold.least) < state.record {
         (state.record, state.record_at) = (hot.least.min(cold.least), state.heat);
     }
-    state.heat -= state.heat / state.length.max(2);
+    state.heat -= state.heat / state.patience;
     if state.heat < state.coldest {
         state.heat = state.record_at.clamp(COLDEST, HOTTEST / 3) * 3;
         state.coldest = (state.record_at / 3 * 2).clamp(COLDEST, HOTTEST / 2);
-        (state.length, state.record) = ((2 * state.length).min(1 << 16), u32::MAX);
+        (state.patience, state.record) = ((2 * state.patience).min(MAX_PATIENCE), u32::MAX);
     }
     state.chains = [Chain::NEW; 2];
 }

@@ -11,7 +11,9 @@ use space::Space;
 use super::launch::{BLOCK_BYTES, Layout, TEAM_BYTES, TEAM_WARPS, Task};
 use super::machine::{BANS, Edges, Pair, Team, row_words, scratch_words};
 use super::state::{Chain, Phase, Rows, State};
-use crate::intrinsics::{Shared, barrier, barrier_of, block, nanoseconds, thread, threads, trade};
+use crate::intrinsics::{
+    Global, Shared, barrier, barrier_of, block, nanoseconds, thread, threads, warp_min,
+};
 
 /// One thread's view of its team, whose board lies in `S`.
 struct Warps<'a, S> {
@@ -31,24 +33,22 @@ struct Warps<'a, S> {
     bans: [u32; BANS as usize / 32],
     /// Every counter that this thread has raised, ORed together.
     raised: u32,
+    /// A load that was made only to bring a row of the matrix into the cache.
+    fetched: u32,
 }
 
 impl<S> Warps<'_, S> {
-    /// Calls `take` with one `value` from each warp.
+    /// Gives each warp's `value` to the thread of its number in every warp, and `none` to the rest.
     #[inline(always)]
-    fn gather(&mut self, value: u64, mut take: impl FnMut(u64)) {
+    fn gather(&mut self, value: [u32; 2], none: [u32; 2]) -> [u32; 2] {
         self.flip ^= 8 * TEAM_WARPS;
-        let slots = self.shared.offset(self.flip);
-        if self.rank % 32 == 0 {
+        let (slots, lane) = (self.shared.offset(self.flip), self.rank % 32);
+        if lane == 0 {
             slots.offset(self.rank / 4).store(value);
         }
         self.sync();
-        let values: [u64; TEAM_WARPS as usize] = slots.load();
-        unrolled!(warp in 0..8 {
-            if 32 * (warp as u32) < self.size {
-                take(values[warp]);
-            }
-        });
+        let theirs = slots.offset(8 * (lane % TEAM_WARPS)).load();
+        if 32 * lane < self.size { theirs } else { none }
     }
 }
 
@@ -64,14 +64,14 @@ impl<'a, S> Team<'a> for Warps<'a, S> {
     }
 
     #[inline(always)]
-    fn min(&mut self, mut value: u64) -> u64 {
-        unrolled!(bit in 0..5 {
-            let [low, high] = [value as u32, (value >> 32) as u32].map(|half| trade(half, 1 << bit));
-            value = value.min(u64::from(high) << 32 | u64::from(low));
-        });
-        let mut least = value;
-        self.gather(value, |other| least = least.min(other));
-        least
+    fn min(&mut self, value: u64) -> u64 {
+        let least = |[high, low]: [u32; 2]| {
+            let top = warp_min(high);
+            [top, warp_min(if high == top { low } else { u32::MAX })]
+        };
+        let [high, low] =
+            least(self.gather(least([(value >> 32) as u32, value as u32]), [u32::MAX; 2]));
+        u64::from(high) << 32 | u64::from(low)
     }
 
     #[inline(always)]
@@ -121,7 +121,7 @@ impl<'a, S: Space> Pair<'a> for Warps<'a, S> {
 #[inline(always)]
 unsafe fn run<S: Space>(
     tasks: *const Task,
-    [limit, size, shared_bytes, scratch_bytes]: [u64; 4],
+    [limit, onward, size, shared_bytes, scratch_bytes]: [u64; 5],
     board: impl Fn(Shared, u64) -> S,
 ) {
     let (size, deadline) = (size as u32, nanoseconds().saturating_add(limit));
@@ -131,8 +131,17 @@ unsafe fn run<S: Space>(
     // only once every thread has read it.
     unsafe {
         let task = *tasks.add(block() as usize);
-        let (saved, vertices) = (task.search as *mut State, task.vertices as usize);
+        let (from, to) = (if onward == 0 { task.from } else { task.search }, task.search + onward);
+        let mut word = u64::from(thread());
+        while 8 * word < task.bytes {
+            Global::<u64>::at(to).set(word, Global::at(from).get(word));
+            word += u64::from(threads());
+        }
+        barrier();
+        let (saved, vertices) = (to as *mut State, task.vertices as usize);
         let mut state = *saved;
+        // The steps of a launch that went onward have yet to be reported.
+        state.steps = if onward == 0 { state.steps } else { 0 };
         let layout = Layout { vertices: task.vertices, colors: state.colors };
         let scratch = task.scratch + u64::from(number) * scratch_bytes;
         let phase =
@@ -159,6 +168,7 @@ unsafe fn run<S: Space>(
             board: board(shared.offset(TEAM_BYTES), scratch + layout.scratch_bytes()),
             bans: [0; _],
             raised: 0,
+            fetched: 0,
         };
         super::round(&mut team, &mut state, Rows { cells, vertices: task.vertices });
         barrier();
@@ -172,12 +182,14 @@ macro_rules! kernel {
     ($(#[$doc:meta])* $name:ident, $board:expr) => {
         $(#[$doc])*
         ///
-        /// It is late after `limit` nanoseconds. A team has `size`
+        /// It is late after `limit` nanoseconds. Unless `onward` is 0, it goes on from where the tasks'
+        /// last launch ended, in a copy that many bytes further on. A team has `size`
         /// threads, and so many bytes of shared memory and of scratch.
         #[unsafe(no_mangle)]
         pub unsafe extern "ptx-kernel" fn $name(
             tasks: *const Task,
             limit: u64,
+            onward: u64,
             size: u64,
             shared_bytes: u64,
             scratch_bytes: u64,
@@ -185,7 +197,7 @@ macro_rules! kernel {
             // SAFETY: this is a comment. The limit lets two teams of the largest size fit a block.
             unsafe { core::arch::asm!("// directive .maxnreg 128", options(nomem, nostack)) };
             // SAFETY: the host's promise.
-            unsafe { run(tasks, [limit, size, shared_bytes, scratch_bytes], $board) }
+            unsafe { run(tasks, [limit, onward, size, shared_bytes, scratch_bytes], $board) }
         }
     };
 }

@@ -8,8 +8,12 @@ use super::machine::{TEAM_THREADS, scratch_words};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Task {
-    /// The search's `State`, with its rows after it.
+    /// The search's `State`, with its rows after it. It is left as it is.
+    pub from: u64,
+    /// Where that is copied to, and worked on.
     pub search: u64,
+    /// The bytes of either.
+    pub bytes: u64,
     /// The fields of `Edges`.
     pub starts: u64,
     /// See `starts`.
@@ -36,7 +40,7 @@ pub const BLOCK_BYTES: u32 = 32;
 /// Shared memory for a team's two sets of reductions, and each warp's list of conflicted vertices.
 pub const TEAM_BYTES: u32 = TEAM_WARPS * (16 + 4 * TILE);
 
-/// Where the parts of a board lie: each word of four vertices has 16 bytes of colors and conflicts,
+/// Where the parts of a board lie: each word of four vertices has 16 bytes of colors and sums,
 /// then 8 of remembered colors, and then come the counters, color by color.
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -59,16 +63,10 @@ impl Layout {
         4 * self.words() + 4
     }
 
-    /// Rows of counters. Those past the colors are blocked.
-    #[inline(always)]
-    pub const fn rows(self) -> u32 {
-        self.colors.next_multiple_of(8)
-    }
-
     /// The board's size, a multiple of 16.
     #[inline(always)]
     pub const fn board_bytes(self) -> u32 {
-        24 * self.words() + self.rows() * self.pitch()
+        (24 * self.words() + self.colors * self.pitch()).next_multiple_of(16)
     }
 
     /// A team's scratch, a multiple of 16. A board that is not in shared memory follows it.

@@ -1,18 +1,18 @@
 //! A population of two, after Moalic and Gondran's HEAD: each generation crosses the two colorings
 //! both ways, and improves each child by tabu search.
+//!
+//! After short walks the two meet too soon, and after long ones never. So the walks shorten until
+//! they meet, and the next population starts from longer ones and shortens them more slowly.
 
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::machine::{Pair, Team};
-use super::state::{Chain, Row, Rows, State};
+use super::state::{Chain, MAX_PATIENCE, Row, Rows, State};
 use super::walk::{Rule, walk};
 use super::{draw, scale};
 
 /// After this many generations, the best of the cycle before last replaces a parent.
 const CYCLE: u32 = 10;
-
-/// A population that sets no record for this many generations is not going to converge.
-const PATIENCE: u32 = 1500;
 
 const UNCOLORED: u32 = u16::MAX as u32;
 
@@ -41,12 +41,12 @@ pub(super) fn round<'a>(pair: &mut impl Pair<'a>, state: &mut State, rows: Rows,
 fn breed<'a>(pair: &mut impl Pair<'a>, state: &mut State, rows: Rows) {
     let (key, colors, vertices) = (state.fork(), state.colors, rows.vertices);
     if state.count > 0 {
-        let alike = cross(pair, state, rows, key);
-        if alike || state.count - state.record_at > PATIENCE {
-            // Longer walks keep the two apart for longer, and they then meet at a better coloring.
-            let longer = alike && state.length < 64 * vertices;
-            state.length = if longer { 2 * state.length } else { vertices.max(state.length / 16) };
-            (state.count, state.record, state.record_at, state.elite) = (0, u32::MAX, 0, u32::MAX);
+        // Rounded at random, or a short walk would never shorten.
+        state.length -= (state.length + scale(key, state.patience)) / state.patience;
+        if cross(pair, state, rows, key) || state.length <= vertices / 4 {
+            state.length = (2 * state.length).max(2 * vertices).min(128 * vertices);
+            state.patience = (state.patience + state.patience / 4).min(MAX_PATIENCE);
+            (state.count, state.record) = (0, u32::MAX);
         }
     }
     if state.count == 0 {
@@ -68,11 +68,8 @@ fn cross<'a>(pair: &mut impl Pair<'a>, state: &mut State, rows: Rows, key: u32) 
     let better = u32::from(state.chains[1].least < state.chains[0].least);
     let (least, cycle, colors) =
         (state.chain(better).least, (state.count - 1) / CYCLE, state.colors);
-    if least < state.record {
-        (state.record, state.record_at) = (least, state.count);
-    }
-    let (is_elite, is_last) = (least <= state.elite, state.count.is_multiple_of(CYCLE));
-    state.elite = if is_last { u32::MAX } else { least.min(state.elite) };
+    let (is_elite, is_last) = (least <= state.record, state.count.is_multiple_of(CYCLE));
+    state.record = if is_last { u32::MAX } else { least.min(state.record) };
     let parent = |side: u32| match is_last && cycle > 0 && side == cycle % 2 {
         true => rows.elite(cycle + 1),
         false => rows.kept(side),

@@ -28,8 +28,9 @@ pub const PTX: &str = include_str!("../../ptx/color.ptx");
 #[inline(always)]
 pub fn round<'a>(pair: &mut impl Pair<'a>, state: &mut State, rows: Rows) {
     let steps = state.budget;
-    state.steps = 0;
-    if state.phase == Phase::Memetic as u32 {
+    if state.overflowed() {
+        // It is void.
+    } else if state.phase == Phase::Memetic as u32 {
         memetic::round(pair, state, rows, steps);
     } else if state.phase == Phase::Anneal as u32 {
         anneal::round(pair, state, rows, steps);

@@ -6,6 +6,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::draw;
 
+/// The highest [`State::patience`].
+pub const MAX_PATIENCE: u32 = 1 << 16;
+
 /// The kinds of search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -28,7 +31,7 @@ impl Phase {
 }
 
 /// How far one chain has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Chain {
     /// Steps into the present walk.
@@ -51,12 +54,12 @@ impl Chain {
 }
 
 /// A search, without its [`Rows`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct State {
     /// The most steps that a chain may take in this round, below 2^31.
     pub budget: u32,
-    /// The steps that the latest round took, in both chains.
+    /// The steps that both chains have taken since this was last cleared.
     pub steps: u32,
     /// The key of its random stream, and how many words have been taken.
     pub random: [u32; 2],
@@ -66,18 +69,18 @@ pub struct State {
     pub phase: u32,
     /// The colors that it may use.
     pub colors: u32,
-    /// Memetic: steps in a tabu walk. Anneal: walks in which the heat falls by a factor of e.
-    pub length: u32,
+    /// The walks in which a memetic search's length, or an annealing's heat, falls by a factor of e.
+    pub patience: u32,
     /// Its two chains.
     pub chains: [Chain; 2],
     /// Memetic: generations since the start. Anneal: swaps of temperature.
     pub count: u32,
-    /// The fewest conflicts since the population or the cooling started.
+    /// The fewest conflicts in this cycle of generations, or in this cooling.
     pub record: u32,
-    /// The generation or the heat at which that was reached.
+    /// Memetic: the steps in a walk.
+    pub length: u32,
+    /// Anneal: the heat at which the record was set.
     pub record_at: u32,
-    /// Memetic: the conflicts of this cycle's elite.
-    pub elite: u32,
     /// Anneal: the colder chain's odds of taking one more conflict, out of 2^32.
     pub heat: u32,
     /// Anneal: the heat at which this cooling ends.
@@ -85,19 +88,10 @@ pub struct State {
 }
 
 impl State {
-    /// A search that has not started. Memetic ones fill their own rows.
-    pub fn new(phase: Phase, graph: u32, colors: u32, length: u32, key: u32) -> Self {
-        Self {
-            random: [key, 0],
-            graph,
-            phase: phase as u32,
-            colors,
-            length,
-            chains: [Chain::NEW; 2],
-            record: u32::MAX,
-            elite: u32::MAX,
-            ..Self::zeroed()
-        }
+    /// A search that has not started. A memetic one fills its own rows, but needs a length.
+    pub fn new(phase: Phase, graph: u32, colors: u32, patience: u32, key: u32) -> Self {
+        let (phase, random, chains) = (phase as u32, [key, 0], [Chain::NEW; 2]);
+        Self { random, graph, phase, colors, patience, chains, record: u32::MAX, ..Self::zeroed() }
     }
 
     /// Whether the counters were too narrow for the graph.
@@ -125,7 +119,7 @@ impl State {
     pub(super) fn advance(&mut self, chains: [Chain; 2]) -> Option<u32> {
         let taken = [chains[0].done - self.chains[0].done, chains[1].done - self.chains[1].done];
         self.chains = chains;
-        self.steps += taken[0] + taken[1];
+        self.steps = self.steps.wrapping_add(taken[0] + taken[1]);
         let goes_on = |chain: Chain| chain.conflicts > 0 && chain.halt == 0;
         (goes_on(chains[0]) && goes_on(chains[1])).then_some(taken[0].max(taken[1]))
     }

@@ -3,5 +3,6 @@
 mod checkpoints;
 mod device_list;
 mod faults;
+mod replicas;
 mod scheduling;
 mod sum;

@@ -33,7 +33,7 @@ impl Merged {
             });
         };
         if let Some(colors) = colors.filter(|&colors| highest >= colors) {
-            let label = show(&graph.label(vertex));
+            let label = show(&graph.label(vertex).to_string());
             return Err(Error::input(format!(
                 "the fixed color of vertex {label} is not among the first {colors}"
             )));

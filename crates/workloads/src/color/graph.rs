@@ -1,6 +1,5 @@
 //! A graph as its user knows it: edges, labels and fixed colors.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -9,16 +8,8 @@ use gpupool_runtime::{Error, Observer, Result};
 use rayon::prelude::*;
 
 use super::adjacency::{Adjacency, MAX_EDGES, MAX_VERTICES};
+use super::labels::{Label, Labels, TEXT};
 use crate::text::show;
-
-/// What the vertices are called.
-#[derive(Clone, Debug)]
-pub(super) enum Labels {
-    /// Numbers that count up from this one.
-    From(u32),
-    /// Some ascending numbers, and then some texts.
-    Listed(Vec<u32>, Vec<String>),
-}
 
 /// An undirected graph, whose vertices are numbered from 0.
 #[derive(Clone, Debug)]
@@ -53,7 +44,17 @@ impl Graph {
         Self::new(vertices, edges, Labels::From(0), |text| observer.notice(text))
     }
 
-    /// The same for edges that are known to be in range.
+    /// A graph whose vertices are the numbers in `edges`, which are below 2^31, in ascending order.
+    pub fn from_labels(mut edges: Vec<[u32; 2]>, observer: &Observer) -> Result<Self> {
+        check_size(0, edges.len() as u64)?;
+        if let Some(index) = edges.as_flattened().iter().position(|&end| end >= TEXT) {
+            return Err(Error::input("a label is 2^31 or more").at(format!("edge {}", index / 2)));
+        }
+        let (vertices, labels) = Labels::assign(&mut edges, Vec::new())?;
+        Self::new(vertices, &edges, labels, |text| observer.notice(text))
+    }
+
+    /// A graph of edges that are known to be in range.
     pub(super) fn new(
         vertices: u32,
         edges: &[[u32; 2]],
@@ -83,14 +84,21 @@ impl Graph {
     ///
     /// # Panics
     /// It may, if there is no such vertex.
-    pub fn label(&self, vertex: u32) -> Cow<'_, str> {
-        match &self.labels {
-            Labels::From(first) => (first + vertex).to_string().into(),
-            Labels::Listed(numbers, texts) => match numbers.get(vertex as usize) {
-                Some(number) => number.to_string().into(),
-                None => texts[vertex as usize - numbers.len()].as_str().into(),
-            },
+    pub fn label(&self, vertex: u32) -> Label<'_> {
+        self.labels.get(vertex)
+    }
+
+    /// Gives each vertex a new label.
+    pub fn rename(&mut self, labels: Vec<String>) -> Result<()> {
+        if labels.len() != self.vertices() as usize {
+            return Err(Error::input(format!(
+                "{} labels were given for {} vertices",
+                labels.len(),
+                self.vertices()
+            )));
         }
+        self.labels = Labels::Listed(Vec::new(), labels);
+        Ok(())
     }
 
     /// Gives a vertex a color, counted from 0, that every coloring keeps.
@@ -98,7 +106,7 @@ impl Graph {
         if vertex >= self.vertices() {
             return Err(Error::input(format!("there is no vertex {vertex}")));
         }
-        let name = |vertex| show(&self.label(vertex));
+        let name = |vertex| show(&self.label(vertex).to_string());
         let is_same = |neighbor: &&u32| self.fixed.get(neighbor) == Some(&color);
         let cause = if self.fixed.get(&vertex).is_some_and(|&other| other != color) {
             format!("vertex {} already has another color", name(vertex))
@@ -119,10 +127,13 @@ impl Graph {
     pub fn format_coloring(&self, coloring: &[u32]) -> String {
         let mut text = String::new();
         for (&color, vertex) in coloring.iter().zip(0..) {
-            let (label, color) = (self.label(vertex), u64::from(color) + 1);
-            let _ = match label.contains(|c: char| c.is_whitespace() || "\"#%,;|{".contains(c)) {
-                true => writeln!(text, "\"{}\" {color}", label.replace('"', "\"\"")),
-                false => writeln!(text, "{label} {color}"),
+            let (is_special, color) =
+                (|c: char| c.is_whitespace() || "\"#%/,;|{".contains(c), u64::from(color) + 1);
+            let _ = match self.label(vertex) {
+                Label::Text(label) if label.contains(is_special) => {
+                    writeln!(text, "\"{}\" {color}", label.replace('"', "\"\""))
+                }
+                label => writeln!(text, "{label} {color}"),
             };
         }
         text

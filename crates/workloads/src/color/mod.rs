@@ -3,6 +3,7 @@
 mod adjacency;
 mod fixed;
 mod graph;
+mod labels;
 mod parallel;
 mod primary;
 mod read;
@@ -16,7 +17,10 @@ use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::replicas::{Ensemble, ReplicasPlan};
 use gpupool_runtime::{Error, ErrorKind, Options, Pool, Receipt, Result, Run};
 pub use graph::Graph;
+pub use labels::Label;
 use parallel::Campaigns;
+#[doc(hidden)]
+pub use parallel::{TabuRate, tabu_rate};
 use primary::Start;
 use rayon::prelude::*;
 pub use read::GraphFile;

@@ -47,13 +47,13 @@ pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
 
 pub(super) fn bench(pool: &Pool) -> Result<Vec<Measurement>> {
     let measure = |(vertices, percent, colors): (u32, u32, u32)| {
-        let graph = samples::random(vertices, percent, 1)?;
         let case =
             format!("color, tabu search, {vertices} vertices at {percent}%, {colors} colors");
-        let rate = parallel::tabu_rate(pool, graph, colors, Duration::from_secs(1))?;
+        let rate =
+            parallel::tabu_rate(pool, [vertices, percent, colors], Duration::from_secs(1))?.steps;
         Ok(Measurement { case, rate, unit: "steps/s" })
     };
-    [(1000, 50, 83), (500, 50, 48), (1000, 10, 20), (1000, 90, 224)]
+    [(1000, 50, 83), (500, 50, 46), (1000, 10, 19), (1000, 90, 220)]
         .into_iter()
         .map(measure)
         .collect()

@@ -30,7 +30,7 @@ struct Replica {
 pub(super) struct Progress {
     replicas: Vec<Replica>,
     /// The numbers of those that run. The others wait for more devices.
-    running: Vec<u32>,
+    pub running: Vec<u32>,
     gain: Gain,
     /// Of all replicas.
     pub steps: u64,
@@ -126,7 +126,8 @@ impl Campaign {
         let search = search
             .get_or_insert_with(|| Snapshot::new(phase, self.graph, colors, best, number, key));
         search.narrow(colors, key);
-        search.state_mut().budget = budget;
+        let state = search.state_mut();
+        (state.budget, state.steps) = (budget, 0);
         search
     }
 
@@ -160,6 +161,7 @@ impl Campaign {
                     self.start.best.colors,
                     state.phase,
                     state.length,
+                    state.patience,
                     number,
                     "better coloring"
                 );

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicU16;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use gpupool_kernels::color::cpu;
 use gpupool_kernels::color::machine::{BOARD_COLORS, BOARD_VERTICES, Edges};
-use gpupool_kernels::color::state::{Phase, State};
+use gpupool_kernels::color::state::{MAX_PATIENCE, Phase, State};
+use gpupool_kernels::color::{HOTTEST, cpu};
 use gpupool_runtime::{
     Cancel, Chunk, Cpu, Description, Error, Job, Processor, Result, Runner, wire,
 };
@@ -48,6 +48,19 @@ impl Core {
     }
 }
 
+/// A snapshot where it lies in a brief or a result.
+pub(super) struct Packed<'a> {
+    pub state: State,
+    pub vertices: u32,
+    pub bytes: &'a [u8],
+}
+
+impl Packed<'_> {
+    pub fn unpack(&self) -> Snapshot {
+        Snapshot::from_bytes(self.bytes, self.vertices)
+    }
+}
+
 /// Each graph, unless it needs no search.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ColorJob(pub Vec<Option<Arc<Core>>>);
@@ -65,26 +78,35 @@ impl ColorJob {
     }
 
     /// The snapshots that lie one after another in `bytes`, which may come from another host.
-    pub fn split(&self, mut bytes: &[u8]) -> Result<Vec<Snapshot>> {
+    pub fn split<'a>(&self, mut bytes: &'a [u8]) -> Result<Vec<Packed<'a>>> {
         let mut snapshots = Vec::new();
         while !bytes.is_empty() {
-            let snapshot = self.first(&mut bytes).filter(Snapshot::is_in_range);
-            snapshots.push(snapshot.ok_or_else(|| Error::input("a snapshot is malformed"))?);
+            snapshots.push(
+                self.first(&mut bytes).ok_or_else(|| Error::input("a snapshot is malformed"))?,
+            );
         }
         Ok(snapshots)
     }
 
-    fn first(&self, bytes: &mut &[u8]) -> Option<Snapshot> {
-        let state: State = bytemuck::pod_read_unaligned(bytes.get(..size_of::<State>())?);
+    /// Takes a snapshot, if the kernels can run it within its memory and in a bounded time.
+    fn first<'a>(&self, rest: &mut &'a [u8]) -> Option<Packed<'a>> {
+        let state: State = bytemuck::pod_read_unaligned(rest.get(..size_of::<State>())?);
         let (core, phase) =
             (self.0.get(state.graph as usize)?.as_ref()?, *Phase::ALL.get(state.phase as usize)?);
-        let (vertices, fits_board) =
-            (core.graph.vertices(), core.has_matrix() && state.colors <= BOARD_COLORS);
-        let fits = (2..core.colors.min(u16::MAX.into())).contains(&state.colors)
-            && vertices > 0
-            && (fits_board || phase == Phase::Weighted);
-        let own = bytes.split_off(..Snapshot::len(phase, vertices))?;
-        fits.then(|| Snapshot::from_bytes(own, vertices))
+        let (vertices, weighted) = (core.graph.vertices(), phase == Phase::Weighted);
+        let bytes = rest.split_off(..Snapshot::len(phase, vertices))?;
+        let colorings = bytes[size_of::<State>()..].as_chunks().0;
+        let colorings = &colorings[..vertices as usize * if weighted { 2 } else { phase.rows() }];
+        let highest = colorings.iter().map(|&cell| u16::from_le_bytes(cell)).fold(0, u16::max);
+        let fits = vertices > 0
+            && (2..core.colors.min(u16::MAX.into())).contains(&state.colors)
+            && u32::from(highest) < state.colors + u32::from(weighted)
+            && (weighted || core.has_matrix() && state.colors <= BOARD_COLORS)
+            && (phase != Phase::Memetic || (1..1 << 24).contains(&state.length))
+            && (2..=MAX_PATIENCE).contains(&state.patience)
+            && state.heat <= HOTTEST
+            && state.budget <= i32::MAX as u32;
+        fits.then_some(Packed { state, vertices, bytes })
     }
 
     /// A runner that has not been asked the known question.
@@ -97,7 +119,7 @@ impl ColorJob {
 }
 
 /// A brief's time in nanoseconds, and its snapshots.
-pub(super) fn unpack(chunk: &Chunk) -> Result<(u64, &[u8])> {
+pub(super) fn open(chunk: &Chunk) -> Result<(u64, &[u8])> {
     let (time, snapshots) =
         chunk.brief.split_first_chunk().ok_or_else(|| Error::input("a brief is cut off"))?;
     Ok((u64::from_le_bytes(*time), snapshots))
@@ -135,8 +157,8 @@ impl Runner for CpuRunner {
     }
 
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
-        let (started, (nanoseconds, snapshots)) = (Instant::now(), unpack(chunk)?);
-        let mut snapshots = self.job.split(snapshots)?;
+        let (started, (nanoseconds, snapshots)) = (Instant::now(), open(chunk)?);
+        let mut snapshots: Vec<_> = self.job.split(snapshots)?.iter().map(Packed::unpack).collect();
         let is_late =
             || started.elapsed() > Duration::from_nanos(nanoseconds) || cancel.check().is_err();
         let round = |snapshot: &mut Snapshot| {

@@ -15,8 +15,8 @@ use campaign::{Campaign, Progress};
 use gpupool_runtime::replicas::{Ensemble, ReplicaId};
 use gpupool_runtime::{Error, Identity, Job, Result, wire};
 pub(super) use job::rebuild;
-use job::{ColorJob, Core};
-pub(super) use rate::tabu_rate;
+use job::{ColorJob, Core, Packed};
+pub use rate::{TabuRate, tabu_rate};
 pub(super) use reference::compare;
 use snapshot::Snapshot;
 
@@ -39,6 +39,7 @@ pub(super) struct Campaigns {
     /// When a coloring last improved.
     improved: Instant,
     exchanged: Instant,
+    shortest_round: Duration,
 }
 
 fn id(graph: usize, replica: u32) -> ReplicaId {
@@ -69,6 +70,7 @@ impl Campaigns {
             title,
             improved: Instant::now(),
             exchanged: Instant::now(),
+            shortest_round: SHORTEST_ROUND,
         }
     }
 
@@ -110,9 +112,13 @@ impl Ensemble for Campaigns {
 
     fn brief(&mut self, replicas: &[ReplicaId]) -> Vec<u8> {
         // While colorings come quickly, a replica that has found one should not sit out a long round.
-        let time = (self.improved.elapsed() / 2).clamp(SHORTEST_ROUND, self.request.sync_interval);
+        let time =
+            (self.improved.elapsed() / 2).clamp(self.shortest_round, self.request.sync_interval);
         let nanoseconds = if self.in_lockstep() { u64::MAX } else { time.as_nanos() as u64 };
-        let mut brief = nanoseconds.to_le_bytes().to_vec();
+        let mut brief = Vec::with_capacity(
+            replicas.iter().map(|&id| self.campaigns[parts(id).0].replica_bytes()).sum(),
+        );
+        brief.extend(nanoseconds.to_le_bytes());
         for (graph, replica) in replicas.iter().copied().map(parts) {
             brief.extend_from_slice(self.campaigns[graph].next_round(replica).bytes());
         }
@@ -121,7 +127,8 @@ impl Ensemble for Campaigns {
 
     fn receive(&mut self, replicas: &[ReplicaId], partial: &[u8]) -> Result<u64> {
         let wrong = || Error::device("it gave a wrong answer");
-        let snapshots = self.job.split(partial).map_err(|_| wrong())?;
+        let snapshots: Vec<_> =
+            self.job.split(partial).map_err(|_| wrong())?.iter().map(Packed::unpack).collect();
         let fits = |(&id, snapshot): (&ReplicaId, &Snapshot)| {
             let (graph, _) = parts(id);
             snapshot.state().graph as usize == graph

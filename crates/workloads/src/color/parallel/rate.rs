@@ -1,29 +1,45 @@
 //! Times the memetic search alone, through the same rounds and exchanges as a real job.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gpupool_runtime::replicas::ReplicasPlan;
 use gpupool_runtime::{Options, Pool, Result};
 
 use super::Campaigns;
-use crate::color::adjacency::Adjacency;
-use crate::color::{Color, primary};
+use crate::color::{Color, primary, samples};
 
-/// Steps a second on the way to `colors`, once the devices and the populations have warmed up.
-pub fn tabu_rate(pool: &Pool, graph: Arc<Adjacency>, colors: u32, time: Duration) -> Result<f64> {
+/// How fast a pool searches.
+pub struct TabuRate {
+    /// A second, in all chains.
+    pub steps: f64,
+    /// The part of the time that a lone device spends outside its rounds.
+    pub exchange: f64,
+}
+
+/// Searches a random graph of so many vertices, odds of an edge in percent, and colors. It runs for
+/// `time` to warm up, and as long again to be timed.
+pub fn tabu_rate(
+    pool: &Pool,
+    [vertices, percent, colors]: [u32; 3],
+    time: Duration,
+) -> Result<TabuRate> {
     let request = Color { colors: Some(colors), ..Color::default() };
+    let graph = samples::random(vertices, percent, 1)?;
     let starts = primary::run(&[graph], request.colors, &Options::unsaved(), None)?;
     let mut campaigns = Campaigns::new(&[], starts, &request);
-    campaigns.campaigns[0].only_memetic = true;
-    let mut rate = 0.0;
-    for limit in [time, time] {
-        let (before, started) = (campaigns.campaigns[0].progress.steps, Instant::now());
-        let options = Options { time_limit: Some(limit), ..Options::unsaved() };
-        pool.run(&mut ReplicasPlan::new(&mut campaigns), &options)?.1.delivered();
-        // The round that the limit cut off counts for neither steps nor time.
-        let seconds = campaigns.exchanged.saturating_duration_since(started).as_secs_f64();
-        rate = (campaigns.campaigns[0].progress.steps - before) as f64 / seconds.max(1e-3);
-    }
-    Ok(rate)
+    (campaigns.campaigns[0].only_memetic, campaigns.shortest_round) = (true, request.sync_interval);
+    let options = Options { time_limit: Some(time), ..Options::unsaved() };
+    pool.run(&mut ReplicasPlan::new(&mut campaigns), &options)?.1.delivered();
+    // The round that was cut off has to end first.
+    std::thread::sleep(request.sync_interval);
+
+    let (before, started) = (campaigns.campaigns[0].progress.steps, Instant::now());
+    let (run, _) = pool.run(&mut ReplicasPlan::new(&mut campaigns), &options)?;
+    let (progress, seconds) =
+        (&campaigns.campaigns[0].progress, (campaigns.exchanged - started).as_secs_f64().max(1e-3));
+    let rounds = run.units as f64 / progress.running.len() as f64;
+    Ok(TabuRate {
+        steps: (progress.steps - before) as f64 / seconds,
+        exchange: 1.0 - rounds * request.sync_interval.as_secs_f64() / seconds,
+    })
 }

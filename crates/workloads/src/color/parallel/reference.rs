@@ -10,7 +10,7 @@ use gpupool_kernels::color::machine::{
 use gpupool_kernels::color::state::{Chain, Phase, Row, Rows};
 use gpupool_runtime::{Cancel, Chunk, Error, Processor, Result};
 
-use super::job::{ColorJob, Core, share};
+use super::job::{ColorJob, Core, Packed, share};
 use super::snapshot::Snapshot;
 use crate::color::adjacency::Adjacency;
 use crate::color::primary::Coloring;
@@ -158,7 +158,8 @@ pub fn compare(
         let [a, b, c] = searches.each_ref().map(Snapshot::bytes);
         let chunk =
             Chunk { brief: [&u64::MAX.to_le_bytes(), a, b, c].concat(), ..Chunk::default() };
-        let found = job.split(&runner.run(&chunk, &Cancel::default())?)?;
+        let partial = runner.run(&chunk, &Cancel::default())?;
+        let found: Vec<_> = job.split(&partial)?.iter().map(Packed::unpack).collect();
         for (search, found) in searches.iter_mut().zip(found) {
             let (edges, colorings, bans) = (core.edges(), Default::default(), HashMap::new());
             let mut plain =

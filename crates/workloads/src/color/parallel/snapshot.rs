@@ -1,6 +1,6 @@
 //! One search between rounds, in the bytes that the kernels work on.
 
-use gpupool_kernels::color::state::{Chain, Phase, State};
+use gpupool_kernels::color::state::{Chain, MAX_PATIENCE, Phase, State};
 use gpupool_kernels::color::{HOTTEST, draw, scale};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -36,14 +36,15 @@ impl Snapshot {
         key: u32,
     ) -> Self {
         let vertices = best.cells.len() as u32;
-        let length = match phase {
-            // Short walks converge soon and long ones at better colorings, so replicas try a spread.
-            Phase::Memetic => vertices * [12, 24, 6, 16, 32, 8, 20, 4][replica as usize % 8],
-            _ => 2 + vertices / 128,
-        };
+        let patience = if phase == Phase::Memetic { 4096 } else { 2 + vertices / 128 };
         let mut search = Self { words: vec![0; Self::len(phase, vertices) / 8], vertices };
-        *search.state_mut() = State::new(phase, graph, colors, length, key);
-        if phase != Phase::Memetic {
+        *search.state_mut() = State::new(phase, graph, colors, patience.min(MAX_PATIENCE), key);
+        if phase == Phase::Memetic {
+            // A walk should try some part of all moves. Shorter ones converge sooner, and longer ones
+            // at better colorings, so replicas try a spread.
+            let eighths = [8, 4, 11, 6, 3, 7, 5, 6][replica as usize % 8];
+            search.state_mut().length = vertices * (colors / 3).clamp(4, 28) * eighths / 8;
+        } else {
             for (row, side) in search.rows_mut().take(2).zip(0..) {
                 row.copy_from_slice(&best.cells);
                 drop_classes(row, best.colors, colors, draw(key, side), phase);
@@ -84,17 +85,6 @@ impl Snapshot {
         self.parts_mut().1.chunks_exact_mut(vertices).take(rows)
     }
 
-    /// Whether the kernels can run it within its memory, and in a bounded time.
-    pub fn is_in_range(&self) -> bool {
-        let (state, weighted) = (self.state(), self.phase() == Phase::Weighted);
-        let highest = |row: &[u16]| u32::from(row.iter().copied().fold(0, u16::max));
-        let mut colorings = self.rows().take(if weighted { 2 } else { 6 });
-        colorings.all(|row| highest(row) < state.colors + u32::from(weighted))
-            && state.heat <= HOTTEST
-            && state.length > 0
-            && state.budget <= i32::MAX as u32
-    }
-
     fn solved_row(&self) -> Option<&[u16]> {
         let mut chains = self.state().chains.iter().zip(self.rows());
         chains
@@ -132,9 +122,9 @@ impl Snapshot {
             drop_classes(row, before, colors, draw(key, index), phase);
         }
         let state = self.state_mut();
-        (state.colors, state.chains, state.elite) = (colors, [Chain::NEW; 2], u32::MAX);
+        (state.colors, state.chains) = (colors, [Chain::NEW; 2]);
         if phase == Phase::Memetic {
-            (state.record, state.record_at) = (u32::MAX, state.count);
+            state.record = u32::MAX;
         } else if has_solved {
             // The next color is likely to go at about the same heat.
             (state.coldest, state.record) = (state.heat / 3, u32::MAX);

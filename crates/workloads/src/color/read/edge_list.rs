@@ -9,10 +9,8 @@ use super::lines::{Input, Place, plain_number, plain_pair};
 use super::rows::Rows;
 use super::{Labels, Listing};
 use crate::color::graph::check_size;
+use crate::color::labels::TEXT;
 use crate::text::{is_number, show};
-
-/// A label that is a plain number is that number. Any other is this plus its place among the texts.
-const TEXT: u32 = 1 << 31;
 
 /// The most rows of titles and headers.
 const PREAMBLE: usize = 8;
@@ -179,34 +177,11 @@ impl List {
         }
     }
 
-    /// Numbers the vertices: those that are numbers in ascending order, and then the texts.
     fn finish(mut self, notices: Vec<String>) -> Result<Listing> {
-        let ends = self.edges.as_flattened_mut();
-        let numbered = || ends.iter().copied().filter(|&end| end < TEXT);
-        let bound = numbered().max().map_or(0, |highest| highest as usize + 1);
-        // A table is quicker than a search, but must not be much larger than the file.
-        let mut table = vec![0; if bound <= 4 * ends.len() { bound } else { 0 }];
-        let mut numbers: Vec<u32>;
-        if table.is_empty() {
-            numbers = numbered().collect();
-            numbers.sort_unstable();
-            numbers.dedup();
-        } else {
-            numbered().for_each(|end| table[end as usize] = 1);
-            numbers = (0..bound as u32).filter(|&number| table[number as usize] == 1).collect();
-            numbers.iter().zip(0..).for_each(|(&number, vertex)| table[number as usize] = vertex);
-        }
-        let vertices = check_size((numbers.len() + self.texts.len()) as u64, 0)?;
-        for end in ends {
-            *end = match end.checked_sub(TEXT) {
-                Some(place) => numbers.len() as u32 + place,
-                None if table.is_empty() => numbers.partition_point(|lower| lower < end) as u32,
-                None => table[*end as usize],
-            };
-        }
         let mut texts = vec![String::new(); self.texts.len()];
         self.texts.into_iter().for_each(|(text, code)| texts[(code - TEXT) as usize] = text);
-        Ok(Listing { vertices, edges: self.edges, labels: Labels::Listed(numbers, texts), notices })
+        let (vertices, labels) = Labels::assign(&mut self.edges, texts)?;
+        Ok(Listing { vertices, edges: self.edges, labels, notices })
     }
 }
 

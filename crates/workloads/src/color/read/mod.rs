@@ -14,7 +14,7 @@ use lines::Input;
 use rows::Rows;
 
 use super::Graph;
-use super::graph::Labels;
+use super::labels::Labels;
 use crate::text::show;
 
 /// How to read a graph's file.
@@ -73,7 +73,7 @@ impl Graph {
     pub fn fix_from(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let input = Input::open(path.as_ref())?;
         let by_label: HashMap<String, u32> =
-            (0..self.vertices()).map(|vertex| (self.label(vertex).into(), vertex)).collect();
+            (0..self.vertices()).map(|vertex| (self.label(vertex).to_string(), vertex)).collect();
         let (rows, mut started) = (Rows::of(&input.head()), false);
         input.each_line(|_, line| match &rows.cells(line)[..] {
             [] => Ok(()),

@@ -22,7 +22,7 @@ fn content(line: &str) -> &str {
     let ends = |&(at, c): &(usize, char)| {
         quoted ^= c == '"';
         let is_extra =
-            line[at..].starts_with("# ") || line[at..].starts_with("{'") || &line[at..] == "{}";
+            line[at..].starts_with("# ") || line[at..].starts_with("{'") || line[at..].starts_with("{}");
         std::mem::replace(&mut spaced, c.is_whitespace() || c == ',') && !quoted && is_extra
     };
     &line[..line.char_indices().find(ends).map_or(line.len(), |(at, _)| at)]

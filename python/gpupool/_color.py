@@ -1,0 +1,121 @@
+"""Graphs as callers have them, and colorings in their own labels."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._run import Run
+
+Labels = Callable[[], Sequence[Hashable]]
+
+
+@dataclass(frozen=True)
+class ColorResult:
+    """The best coloring that was found, which has been checked against every edge."""
+
+    vertices: int
+    edges: int
+    """Distinct edges, without loops."""
+    colors: int
+    lower_bound: int
+    """No coloring has fewer colors."""
+    optimal: bool
+    run: Run = field(repr=False)
+    _labels: Labels = field(repr=False, compare=False)
+    _colors: Any = field(repr=False, compare=False)
+
+    @cached_property
+    def coloring(self) -> dict[Any, int]:
+        """Each node's color, from 0."""
+        return dict(zip(self._labels(), self._colors.tolist(), strict=True))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "coloring": self.coloring, "_labels": None}
+
+
+def whole(name: str, value: Any, bits: int) -> int:
+    """`value` as an unsigned integer. A float such as 1e6 will do."""
+    number = (
+        int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+    )
+    if not 0 <= number < 2**bits:
+        raise ValueError(f"{name} cannot be {number}")
+    return number
+
+
+def _pairs(ends: Any) -> Any:
+    return np.ascontiguousarray(ends, np.uint32).reshape(-1, 2)
+
+
+def _numbered(nodes: Iterable[Hashable], ends: Iterable[Hashable]) -> tuple[list[Any], Any]:
+    numbers = {node: number for number, node in enumerate(dict.fromkeys(nodes))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, ends), np.uint32)
+
+
+def _from_neighbors(neighbors: Mapping[Any, Any], nodes: Iterable[Any]) -> tuple[list[Any], Any]:
+    labels, targets = _numbered(nodes, chain.from_iterable(neighbors.values()))
+    sources = np.repeat(np.arange(len(neighbors), dtype=np.uint32), [*map(len, neighbors.values())])
+    return labels, np.column_stack([sources, targets])
+
+
+def _from_pairs(edges: Iterable[Any]) -> tuple[list[Any], Any]:
+    ends = []
+    for index, edge in enumerate(edges):
+        if isinstance(edge, str | bytes) or not hasattr(edge, "__len__") or len(edge) != 2:
+            raise ValueError(f"edge {index}: {edge!r:.60} is not a pair of nodes")
+        if any(end is None or end != end for end in edge):
+            raise ValueError(f"edge {index}: a node of {edge!r:.60} is missing")
+        ends.extend(edge)
+    return _numbered(ends, ends)
+
+
+def convert(pool: _native.Pool, graph: Any, header: bool | None) -> tuple[_native.Graph, Labels]:
+    """The native graph, and what lists its nodes in the order of its vertices."""
+    labels: Sequence[Any]
+    if isinstance(graph, str | os.PathLike):
+        native = _native.Graph.read(pool, graph, header)
+        return native, native.labels
+    if header is not None:
+        raise ValueError("header is for a file")
+    if hasattr(graph, "adjacency"):
+        neighbors = dict(graph.adjacency())
+        labels, edges = _from_neighbors(neighbors, neighbors)
+    elif hasattr(graph, "tocoo"):
+        if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:
+            raise ValueError(f"the matrix has shape {graph.shape}, and a graph's is square")
+        entries = graph.tocoo()
+        labels, edges = range(graph.shape[0]), np.column_stack([entries.row, entries.col])
+    elif isinstance(graph, Mapping):
+        labels, edges = _from_neighbors(graph, chain(graph, *graph.values()))
+    elif hasattr(graph, "__array__"):
+        edges = np.asarray(graph)
+        if edges.size and (edges.ndim != 2 or edges.shape[1] != 2):
+            raise ValueError(
+                f"an array of edges has shape (edges, 2), and not {edges.shape}: transpose it, "
+                "or give an adjacency matrix as scipy.sparse"
+            )
+        if edges.dtype.kind in "iu" and edges.size and edges.min() >= 0 and edges.max() < 2**31:
+            native = _native.Graph(pool, _pairs(edges), None)
+            return native, native.labels
+        labels, edges = _from_pairs(edges.tolist())
+    else:
+        labels, edges = _from_pairs(graph)
+    return _native.Graph(pool, _pairs(edges), len(labels)), lambda: labels
+
+
+def fix(graph: _native.Graph, labels: Labels, fixed: Mapping[Any, int]) -> None:
+    vertices = {label: vertex for vertex, label in enumerate(labels())}
+    graph.rename([*map(str, vertices)])
+    for node, color in fixed.items():
+        if node not in vertices:
+            raise ValueError(f"fixed: the graph has no node {node!r}")
+        graph.fix(vertices[node], whole(f"the color of node {node!r}", color, 32))
