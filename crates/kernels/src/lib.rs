@@ -20,7 +20,10 @@ macro_rules! unrolled {
     };
 }
 
+pub mod carry;
 pub mod element;
 pub mod encode;
+pub mod modular;
 pub mod real;
 pub mod search;
+pub mod wide;
