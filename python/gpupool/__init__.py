@@ -11,6 +11,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from . import circuits
 from ._kernel import Kernel
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
@@ -33,6 +34,7 @@ __all__ = [
     "SearchResult",
     "Share",
     "__version__",
+    "circuits",
 ]
 
 

@@ -112,6 +112,66 @@ class Loader:
     ) -> Iterator[tuple[Array, npt.NDArray[np.int64]]]: ...
 
 @final
+class Circuit:
+    def __new__(
+        cls,
+        source: str | os.PathLike[str] | bytes,
+        *,
+        name: str = "<bytes>",
+        official: bool = False,
+    ) -> Circuit: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def ops(self) -> int: ...
+    @property
+    def qubits(self) -> int: ...
+    @property
+    def widths(self) -> list[int]: ...
+
+@final
+class Generated:
+    @staticmethod
+    def adder(width: int, uncompute: str, pad: int | None) -> Generated: ...
+    @staticmethod
+    def multiplier(modulus: str, uncompute: str, pad: int | None) -> Generated: ...
+    @staticmethod
+    def point_adder(curve: str, inversion: str, uncompute: str, pad: int | None) -> Generated: ...
+    @staticmethod
+    def mix(rounds: int | None) -> Generated: ...
+    def file(self, format: str) -> bytes: ...
+
+@final
+class Simulation:
+    def __new__(
+        cls,
+        shots: int | None,
+        seed: int,
+        check: tuple[str, str] | None,
+        shake: bytes | None,
+        save_shots: str | os.PathLike[str] | None,
+    ) -> Simulation: ...
+    def run(
+        self,
+        pool: Pool,
+        sources: Sequence[tuple[object, str]],
+        time_limit: float | None,
+        checkpoint: str | os.PathLike[str] | bool,
+        fresh: bool,
+    ) -> str: ...
+    def stream(self, pool: Pool) -> tuple[Inbox, Verdicts]: ...
+
+@final
+class Inbox:
+    def push(self, source: object, name: str) -> bool: ...
+    def close(self) -> None: ...
+
+@final
+class Verdicts:
+    def next(self) -> str | None: ...
+    def close(self) -> None: ...
+
+@final
 class Worker:
     def __new__(
         cls, devices: str, key: bytes, host: str, port: int, memory_bytes: int | None, kernels: bool

@@ -6,13 +6,13 @@ import json
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import _native, _search
+from . import _native, _search, _simulate
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
 
@@ -112,6 +112,59 @@ class Pool(_native.Pool):
             self._entries = [
                 it for it in self._entries if not it.lower().startswith("tcp://")
             ] + left
+
+    def simulate(
+        self,
+        circuits: _simulate.Source | Iterable[_simulate.Source],
+        shots: int | None = None,
+        *,
+        seed: int = 0,
+        cases: _simulate.Cases | None = None,
+        expect: str | Iterable[str] | None = None,
+        point_add: str | None = None,
+        official: bool = False,
+        shake: bytes | None = None,
+        save_shots: _simulate.Path | None = None,
+        time_limit: float | None = None,
+        checkpoint: _simulate.Path | bool = False,
+        fresh: bool = False,
+    ) -> _simulate.Verdicts:
+        """Counts the gates of reversible circuits, and tests them. Returns a list in their order.
+
+        A circuit is the path of a .kmx, .kmb or ops.bin file, the bytes of one, or a
+        `circuits.Circuit`. Its result is a `circuits.Scorecard`, or else `circuits.Broken`.
+
+        The phase and the ancillas are always checked. Outputs are checked by one of: `cases` (a
+        path, lines such as "3 5 -> 8 5", or pairs of inputs and outputs), `expect` (such as
+        "r0 = r0 + r1 mod 251"), `point_add` ("secp256k1" or "p=251,a=0,b=7"), and `official`
+        (the ecdsa.fail evaluation). `shots` is 1,024 by default, or one for each case.
+
+        `shake` takes the random bits from SHAKE256 of these bytes, and not from `seed`.
+        `save_shots` names a file for each shot's inputs and outputs. The other options are those
+        of `search`, except that progress is saved only if `checkpoint` asks for it.
+        """
+        asked = _simulate.request(
+            shots, seed, cases, expect, point_add, official, shake, save_shots
+        )
+        return _simulate.run(self, circuits, asked, time_limit, checkpoint, fresh)
+
+    def simulate_iter(
+        self,
+        circuits: Iterable[_simulate.Source],
+        shots: int | None = None,
+        *,
+        seed: int = 0,
+        cases: _simulate.Cases | None = None,
+        expect: str | Iterable[str] | None = None,
+        point_add: str | None = None,
+        official: bool = False,
+    ) -> Iterator[_simulate.Scorecard | _simulate.Broken]:
+        """As `simulate`, but it yields each result, in order, while later circuits are being made.
+
+        Another thread draws from `circuits`, and has read each file before it asks for the next.
+        """
+        asked = _simulate.request(shots, seed, cases, expect, point_add, official)
+        return _simulate.stream(self, circuits, asked)
 
     def search(
         self,

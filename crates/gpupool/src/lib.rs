@@ -13,6 +13,7 @@
 //! For a job of your own, implement [`Reduce`]. One that also runs on GPUs implements
 //! [`runtime::Job`] and [`runtime::Plan`], as the built-in workloads do.
 
+pub mod circuit;
 #[doc(hidden)]
 pub mod cli;
 mod diagnostics;
@@ -21,6 +22,7 @@ mod map;
 mod pool;
 mod workers;
 
+pub use circuit::{Candidate, Check, Circuit, Simulate, Verdict};
 pub use diagnostics::{BenchRow, SelftestRow};
 pub use encode::Encoded;
 pub use gpupool_kernels::real::Complex;

@@ -170,6 +170,20 @@ impl Shared {
         // SAFETY: no Rust reference points into shared memory.
         unsafe { access!(store "shared", reg32 self.0, value) }
     }
+
+    /// A load that the assembler keeps in its place among the others of its kind.
+    #[inline(always)]
+    pub fn load_in_order<T: Pod>(self) -> T {
+        // SAFETY: as for `load`.
+        unsafe { access!(load "volatile.shared", reg32 self.0) }
+    }
+
+    /// The same for a store.
+    #[inline(always)]
+    pub fn store_in_order<T: Pod>(self, value: T) {
+        // SAFETY: as for `store`.
+        unsafe { access!(store "volatile.shared", reg32 self.0, value) }
+    }
 }
 
 /// An array in the card's memory, whose elements are moved whole. Their sizes are as for [`Shared`].

@@ -21,9 +21,13 @@ macro_rules! unrolled {
 }
 
 pub mod carry;
+#[cfg(any(not(target_arch = "nvptx64"), feature = "circuit"))]
+pub mod circuit;
+pub mod curve;
 pub mod element;
 pub mod encode;
 pub mod modular;
 pub mod real;
 pub mod search;
+pub mod threefry;
 pub mod wide;

@@ -2,6 +2,7 @@
 
 mod array;
 mod call;
+mod circuit;
 mod dtype;
 mod encode;
 mod import;
@@ -36,6 +37,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DeviceError", module.py().get_type::<call::DeviceError>())?;
     module.add_class::<array::Array>()?;
+    module.add_class::<circuit::Circuit>()?;
+    module.add_class::<circuit::Generated>()?;
+    module.add_class::<circuit::Inbox>()?;
+    module.add_class::<circuit::Simulation>()?;
+    module.add_class::<circuit::Verdicts>()?;
     module.add_class::<encode::Batches>()?;
     module.add_class::<encode::Loader>()?;
     module.add_class::<kernel::Kernel>()?;

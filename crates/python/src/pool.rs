@@ -166,7 +166,7 @@ impl Pool {
 }
 
 /// `checkpoint` is a path, or says whether to use the default one.
-fn job_options(
+pub fn job_options(
     time_limit: Option<f64>,
     checkpoint: &Bound<'_, PyAny>,
     fresh: bool,

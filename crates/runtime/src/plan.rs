@@ -32,6 +32,12 @@ pub trait Plan {
         Ok(Chunk { units, ..Chunk::default() })
     }
 
+    /// A guess at [`Runner::granule`](crate::Runner::granule), for the time before a runner can say.
+    /// It keeps a wide device from being chosen for a job that is too narrow for it.
+    fn granule(&self, _device: &DeviceInfo) -> u128 {
+        1
+    }
+
     /// Merges a partial result. Each unit is admitted once, in no fixed order.
     fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()>;
 

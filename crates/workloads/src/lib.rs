@@ -1,5 +1,6 @@
 //! The things that a pool can compute.
 
+pub mod circuit;
 pub mod encode;
 pub mod kernel;
 pub mod map;

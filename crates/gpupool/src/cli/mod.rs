@@ -1,8 +1,10 @@
 //! The command line. The Python package installs it too.
 
+mod circuit;
 mod encode;
 mod housekeeping;
 mod kernel;
+mod make_circuit;
 mod output;
 mod progress;
 mod rows;
@@ -40,6 +42,10 @@ enum Command {
     Encode(encode::Arguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
+    /// Count the gates of reversible circuits, and test them over many shots
+    Circuit(circuit::Arguments),
+    /// Write an adder, a multiplier or a point adder as a circuit file
+    MakeCircuit(make_circuit::Arguments),
     /// Run one job for the worker that started this process
     #[command(hide = true)]
     Sandbox,
@@ -98,6 +104,8 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
+        Command::Circuit(arguments) => circuit::run(arguments, session),
+        Command::MakeCircuit(arguments) => make_circuit::run(arguments, session),
         Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),

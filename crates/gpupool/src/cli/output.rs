@@ -81,16 +81,24 @@ impl OutputFile {
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
+        self.fill(|file| file.write_all(text.as_bytes()))
+    }
+
+    pub fn fill(&self, write: impl Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let replace = || {
             let mut draft = self.draft()?;
             if let Ok(old) = self.0.metadata() {
                 draft.as_file().set_permissions(old.permissions())?;
             }
-            draft.write_all(text.as_bytes())?;
+            write(&mut draft)?;
             draft.as_file().sync_all()?;
             draft.persist(&self.0).map(drop).map_err(io::Error::from)
         };
-        if self.is_special() { std::fs::write(&self.0, text) } else { replace() }
-            .map_err(|error| Error::io(&self.0, error))
+        if self.is_special() {
+            std::fs::File::create(&self.0).and_then(|mut file| write(&mut file))
+        } else {
+            replace()
+        }
+        .map_err(|error| Error::io(&self.0, error))
     }
 }

@@ -42,7 +42,7 @@ pub struct Settings {
     time_limit: Option<Duration>,
     /// Save progress in this file, and keep it after the job
     #[arg(long, global = true, value_name = "FILE")]
-    checkpoint: Option<PathBuf>,
+    pub checkpoint: Option<PathBuf>,
     /// Discard saved progress
     #[arg(long, global = true)]
     fresh: bool,
@@ -173,7 +173,20 @@ impl Session {
         written.and(printed.map_err(|error| Error::new(ErrorKind::System, error).at("stdout")))
     }
 
-    fn interruption(&self) -> Exit {
+    /// Prints part of a result while the job goes on.
+    pub fn print_part(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+    ) -> Result<()> {
+        self.display.clear();
+        let (was_printing, mut stdout) =
+            (self.printing.swap(true, Relaxed), std::io::stdout().lock());
+        let printed = write(&mut stdout).and_then(|()| stdout.flush());
+        self.printing.store(was_printing, Relaxed);
+        printed.map_err(|error| Error::new(ErrorKind::System, error).at("stdout"))
+    }
+
+    pub fn interruption(&self) -> Exit {
         if self.signal.load(Relaxed) == SIGTERM as usize {
             Exit::Terminated
         } else {

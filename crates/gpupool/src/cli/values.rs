@@ -10,7 +10,7 @@ pub fn range(text: &str) -> Result<Range<u128>, String> {
 }
 
 /// A sum or difference of numbers in decimal, `0x` or `2^40` form, up to 2^64.
-fn bound(text: &str) -> Result<u128, String> {
+pub fn bound(text: &str) -> Result<u128, String> {
     let clean = text.replace(['_', ' '], "").to_lowercase();
     let term = |term: &str| match (term.strip_prefix("0x"), term.split_once('^')) {
         (Some(hex), _) => i128::from_str_radix(hex, 16).ok(),

@@ -1,5 +1,8 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
+mod circuit;
+mod circuit_command;
+mod circuit_files;
 mod closures;
 mod command;
 mod drivers;

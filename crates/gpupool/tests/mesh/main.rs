@@ -1,6 +1,7 @@
 //! Workers and clients as real processes. Tests that need root or a GPU are ignored unless asked for.
 #![cfg(target_os = "linux")]
 
+mod circuit;
 #[allow(dead_code)]
 #[path = "../gpupool/command.rs"]
 mod command;

@@ -129,6 +129,13 @@ impl Card {
         &self.uuid
     }
 
+    /// The most shared memory that one block can ask for.
+    pub fn shared_bytes(&self) -> Result<u32> {
+        let most = Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let usual = Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
+        Ok(self.attribute(most)?.max(self.attribute(usual)?) as u32)
+    }
+
     pub(super) fn attribute(&self, which: Attribute) -> Result<i32> {
         attribute(self.device, which)
     }

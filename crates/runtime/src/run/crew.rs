@@ -6,7 +6,7 @@ use crossbeam_channel::Sender;
 
 use super::Share;
 use crate::device::{Report, Session};
-use crate::scheduler::{Cost, Scheduler, choose};
+use crate::scheduler::{Cost, Scheduler, choose_by_granule};
 use crate::{Device, Error, Job, Plan, Pool, Result, cost_book};
 
 pub(super) struct Member {
@@ -94,7 +94,10 @@ impl Crew {
             crew.reserves_at = f64::INFINITY;
         } else if let Some(costs) = crew.members.iter().map(discounted).collect::<Option<Vec<_>>>()
         {
-            let (chosen, seconds) = choose(&costs, weight);
+            let lightest = plan.work().lightest();
+            let granule =
+                |index: usize| plan.granule(crew.members[index].device.info()) as f64 * lightest;
+            let (chosen, seconds) = choose_by_granule(&costs, granule, weight);
             chosen.into_iter().for_each(|index| crew.open(index, scheduler, 0.0));
             crew.reserves_at = 2.0 * seconds + 0.05;
         }
@@ -116,7 +119,8 @@ impl Crew {
                     .notice(format!("leaving out {}: this job cannot leave this host", info.id));
             } else {
                 let known = known_cost(pool, plan, &*device);
-                scheduler.add_device(known.as_ref().map(|(_, cost)| *cost));
+                let index = scheduler.add_device(known.as_ref().map(|(_, cost)| *cost));
+                scheduler.expect_granule(index, plan.granule(info));
                 let share = Share {
                     id: info.id.clone(),
                     name: info.name.clone(),

@@ -7,7 +7,7 @@ use super::crew::{known_cost, present_cost};
 use super::{Ending, Options, Run, Share};
 use crate::checkpoint::Checkpoint;
 use crate::device::contain;
-use crate::scheduler::{Cost, choose, count};
+use crate::scheduler::{Cost, choose_by_granule, count};
 use crate::{Cancel, ErrorKind, Plan, Pool, Result};
 
 /// A job this short needs no progress, interrupts or checkpoints.
@@ -29,14 +29,16 @@ pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
         present_cost(&**device, *cost)
     };
     let costs: Vec<Cost> = devices.iter().zip(&known).map(present).collect();
-    let weight = work.weight(units);
-    let (chosen, seconds) = choose(&costs, weight);
+    let weight = work.weight(&work.units);
+    let granule = |index: usize| plan.granule(devices[index].info()) as f64 * work.lightest();
+    let (chosen, seconds) = choose_by_granule(&costs, granule, weight);
     let [index] = chosen[..] else { return Ok(None) };
     let (device, (name, mut cost)) = (&devices[index], known.swap_remove(index));
     let Some(processor) = device.processor().filter(|_| seconds < SHORT_SECONDS) else {
         return Ok(None);
     };
 
+    let weight = weight.max(granule(index));
     let chunk = plan.chunk(work.units.clone(), device.info())?;
     let ran = contain(|| {
         let (mut runner, started) = (job.prepare(processor)?, Instant::now());

@@ -66,7 +66,7 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     let mut scheduler = Scheduler::new(work.clone(), &earlier.finished);
     scheduler.lower_end(plan.cutoff().unwrap_or(u128::MAX));
     let (reporter, reports) = crossbeam_channel::unbounded();
-    let weight = work.weight(scheduler.units_left());
+    let weight = scheduler.weight_left();
     let crew = Crew::start(pool, plan, &mut scheduler, weight, reporter)?;
     let predictable = plan.estimate(crew.members[0].device.info()).is_some();
     let clock = Clock { started, last: Instant::now(), now: 0.0 };

@@ -139,7 +139,7 @@ impl Saver {
         let (complete, snapshot) =
             (scheduler.is_complete(), self.snapshot(plan, scheduler, shares, now));
         match self.claim.named {
-            false if complete => (None, Receipt(Some((self, snapshot)))),
+            false if complete => (None, Receipt(vec![(self, snapshot)])),
             false if scheduler.ledger().next().is_none() && self.writer.is_none() => {
                 Default::default()
             }
@@ -151,12 +151,18 @@ impl Saver {
 /// A complete job's default checkpoint. It is saved unless the result is known to be delivered.
 #[must_use = "call `delivered` once the result is safe"]
 #[derive(Default)]
-pub struct Receipt(Option<(Saver, Snapshot)>);
+pub struct Receipt(Vec<(Saver, Snapshot)>);
 
 impl Receipt {
+    /// One receipt for the jobs of both.
+    pub fn and(mut self, mut other: Self) -> Self {
+        self.0.append(&mut other.0);
+        self
+    }
+
     /// Deletes the checkpoint.
     pub fn delivered(mut self) {
-        if let Some((saver, _)) = self.0.take() {
+        for (saver, _) in self.0.drain(..) {
             saver.writer.into_iter().for_each(Writer::abandon);
             saver.claim.discard();
         }
@@ -165,7 +171,7 @@ impl Receipt {
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        if let Some((saver, snapshot)) = self.0.take() {
+        for (saver, snapshot) in self.0.drain(..) {
             saver.write_last(snapshot);
         }
     }

@@ -46,6 +46,20 @@ pub struct Run {
 }
 
 impl Run {
+    /// This run and the `next`, as one that ends as that does.
+    #[must_use]
+    pub fn then(self, next: Self) -> Self {
+        Self {
+            seconds: self.seconds + next.seconds,
+            units: self.units + next.units,
+            resumed_units: self.resumed_units + next.resumed_units,
+            resumed_seconds: self.resumed_seconds + next.resumed_seconds,
+            devices: join(self.devices, next.devices),
+            resumed_devices: join(self.resumed_devices, next.resumed_devices),
+            ..next
+        }
+    }
+
     pub(super) fn unresumed(ending: Ending, seconds: f64, devices: Vec<Share>) -> Self {
         Self {
             complete: ending == Ending::Complete,
@@ -59,6 +73,19 @@ impl Run {
             saved_to: None,
         }
     }
+}
+
+fn join(mut shares: Vec<Share>, more: Vec<Share>) -> Vec<Share> {
+    for share in more {
+        match shares.iter_mut().find(|old| old.id == share.id) {
+            Some(old) => {
+                old.units += share.units;
+                old.busy_seconds += share.busy_seconds;
+            }
+            None => shares.push(share),
+        }
+    }
+    shares
 }
 
 /// One device's part in a job.

@@ -7,10 +7,12 @@
 //! not forsaken.
 
 mod cost;
+mod route;
 mod share;
 pub mod simulator;
 mod slot;
 mod tail;
+mod weights;
 mod work;
 
 use std::ops::Range;
@@ -18,8 +20,9 @@ use std::ops::Range;
 pub use cost::Cost;
 use rangemap::RangeSet;
 use share::Offer;
-pub use share::choose;
+pub use share::{choose, choose_by_granule};
 use slot::{Flight, Slot, State};
+pub use weights::Weights;
 pub use work::Work;
 pub(crate) use work::count;
 
@@ -67,6 +70,13 @@ impl Scheduler {
         self.slots.len() - 1
     }
 
+    /// The device is expected to have this granule.
+    pub fn expect_granule(&mut self, device: usize, granule: u128) {
+        let slot = &mut self.slots[device];
+        slot.granule = granule.clamp(1, self.work.largest_chunk.max(1));
+        slot.granule_weight = slot.granule as f64 * self.work.unit_weight;
+    }
+
     /// The device is setting up. Slower ones leave it the work that it will finish sooner.
     pub fn on_preparing(&mut self, device: usize, ready_at: f64) {
         self.slots[device].state = State::Preparing { ready_at };
@@ -75,10 +85,9 @@ impl Scheduler {
     /// The device takes chunks, best in multiples of `granule` units.
     pub fn on_ready(&mut self, device: usize, granule: u128) {
         self.on_lost(device);
+        self.expect_granule(device, granule);
         let slot = &mut self.slots[device];
         slot.state = State::Ready;
-        slot.granule = granule.clamp(1, self.work.largest_chunk.max(1));
-        slot.granule_weight = self.work.weight(slot.granule);
         if slot.informed {
             // A chunk shorter than the round trip would leave the device waiting for the next.
             let Cost { overhead, latency, rate, .. } = slot.cost;
@@ -173,8 +182,14 @@ impl Scheduler {
         let mut assignments = Vec::new();
         // A chunk to each device in turn, until a round gives out none.
         while !self.pending.is_empty() && self.slots.iter().any(Slot::has_room) {
-            let (offers, before) = (self.offers(now), assignments.len());
-            let horizon = share::horizon(&offers, self.pending_weight());
+            if let Some(routed) = self.route(now) {
+                assignments.extend(routed);
+                break;
+            }
+            let (offers, before) = (self.offers(self.work.lightest(), now), assignments.len());
+            let heaviest = self.pending.first().map(|open| self.work.unit_weight_at(open.start));
+            let horizon = share::horizon(&offers, self.pending_weight())
+                .max(share::soonest(&self.offers(heaviest.unwrap_or(0.0), now)));
             let alone = offers.iter().filter(|offer| offer.earliest() <= horizon).count() == 1;
             let rooms = (0..self.slots.len()).filter(|&device| self.slots[device].has_room());
             for device in rooms.collect::<Vec<_>>() {
@@ -194,16 +209,23 @@ impl Scheduler {
         alone: bool,
         now: f64,
     ) -> Option<Assignment> {
-        let open = self.pending.first()?.clone();
-        let slot = &mut self.slots[device];
-        let offer = offer(slot, now)?;
+        let slot = &self.slots[device];
         // A device that has never been measured may be far quicker than its guess.
         let probe = slot.measurements == 0 && slot.flights.is_empty() && !slot.informed;
-        if offer.earliest() > horizon && !probe {
-            return None;
-        }
-        let seconds = share::chunk_seconds(&slot.cost, horizon - offer.delay, alone);
-        let wanted = seconds * slot.cost.rate / self.work.unit_weight;
+        let in_time = |unit_weight| {
+            probe || offer(slot, unit_weight, now).is_some_and(|offer| offer.earliest() <= horizon)
+        };
+        let light =
+            self.work.weights.first_that(in_time).or(in_time(self.work.unit_weight).then_some(0))?;
+        let open = self.pending.overlapping(light..u128::MAX).next()?;
+        let seconds = share::chunk_seconds(&slot.cost, horizon - slot.delay(now)?, alone);
+        Some(self.hand_out(device, open.start.max(light)..open.end, seconds, now))
+    }
+
+    /// Gives a device the first of the `open` units, for about so many `seconds`.
+    fn hand_out(&mut self, device: usize, open: Range<u128>, seconds: f64, now: f64) -> Assignment {
+        let slot = &mut self.slots[device];
+        let wanted = self.work.reach(open.start, seconds * slot.cost.rate);
         let granules = (wanted.min(slot.allowance as f64) / slot.granule as f64).round().max(1.0);
         let wanted = (granules as u128).saturating_mul(slot.granule);
         let units = self.work.cut(&open, wanted.min(slot.capacity));
@@ -212,7 +234,7 @@ impl Scheduler {
             (slot.since, slot.from_idle) = (now, true);
         }
         self.chunks += 1;
-        let weight = self.work.weight(count(&units).next_multiple_of(slot.granule));
+        let weight = self.work.chunk_weight(&units, slot.granule);
         slot.flights.push_back(Flight {
             id: self.chunks,
             units: units.clone(),
@@ -220,7 +242,7 @@ impl Scheduler {
             forsaken: false,
         });
         self.pending.remove(units.clone());
-        Some(Assignment { device, id: self.chunks, units })
+        Assignment { device, id: self.chunks, units }
     }
 
     /// Whether every unit that is needed is in the ledger.
@@ -238,12 +260,17 @@ impl Scheduler {
         self.ledger.gaps(&self.work.units).map(|units| count(&units)).sum()
     }
 
+    /// Their weight.
+    pub fn weight_left(&self) -> f64 {
+        self.ledger.gaps(&self.work.units).map(|units| self.work.weight(&units)).sum()
+    }
+
     /// The predicted seconds to the end, once a working device has been measured.
     pub fn seconds_left(&self) -> Option<f64> {
         let measured =
             self.slots.iter().filter(|slot| slot.state == State::Ready && slot.is_settled());
         let rate: f64 = measured.map(|slot| slot.cost.rate).sum();
-        (rate > 0.0).then(|| self.work.weight(self.units_left()) / rate)
+        (rate > 0.0).then(|| self.weight_left() / rate)
     }
 
     /// What has been learned about a device, if anything.
@@ -291,14 +318,16 @@ impl Scheduler {
     }
 
     fn pending_weight(&self) -> f64 {
-        self.work.weight(self.pending.iter().map(count).sum())
+        self.pending.iter().map(|units| self.work.weight(units)).sum()
     }
 
-    fn offers(&self, now: f64) -> Vec<Offer> {
-        self.slots.iter().filter_map(|slot| offer(slot, now)).collect()
+    fn offers(&self, unit_weight: f64, now: f64) -> Vec<Offer> {
+        self.slots.iter().filter_map(|slot| offer(slot, unit_weight, now)).collect()
     }
 }
 
-fn offer(slot: &Slot, now: f64) -> Option<Offer> {
-    Some(Offer { delay: slot.delay(now)?, rate: slot.cost.rate, granule: slot.granule_weight })
+/// What a device could do with units of this weight.
+fn offer(slot: &Slot, unit_weight: f64, now: f64) -> Option<Offer> {
+    let granule = slot.granule as f64 * unit_weight;
+    Some(Offer { delay: slot.delay(now)?, rate: slot.cost.rate, granule })
 }

@@ -28,11 +28,15 @@ impl Offer {
     }
 }
 
+/// When the first result could come.
+pub(super) fn soonest(offers: &[Offer]) -> f64 {
+    offers.iter().map(Offer::earliest).fold(f64::INFINITY, f64::min)
+}
+
 /// The seconds in which `offers` finish `weight` between them. One whose earliest result would
 /// come later than that has no part in it.
 pub(super) fn horizon(offers: &[Offer], weight: f64) -> f64 {
-    let soonest = offers.iter().map(Offer::earliest).fold(f64::INFINITY, f64::min);
-    let mut limit = f64::INFINITY;
+    let (soonest, mut limit) = (soonest(offers), f64::INFINITY);
     // Each pass drops the devices that are too late to help. Few passes change anything.
     for _ in 0..8 {
         let (mut rate, mut idle, mut latest) = (0.0, 0.0, 0.0f64);
@@ -63,15 +67,23 @@ pub(super) fn chunk_seconds(cost: &Cost, share: f64, alone: bool) -> f64 {
 
 /// Which devices are worth setting up for a job of `weight`, and the seconds that they need.
 pub fn choose(costs: &[Cost], weight: f64) -> (Vec<usize>, f64) {
-    let offer = |cost: &Cost| Offer {
-        delay: cost.setup + cost.latency + cost.overhead,
-        rate: cost.rate,
-        granule: 0.0,
+    choose_by_granule(costs, |_| 0.0, weight)
+}
+
+/// The same, where a device is no quicker for any weight below its `granule`.
+pub fn choose_by_granule(
+    costs: &[Cost],
+    granule: impl Fn(usize) -> f64,
+    weight: f64,
+) -> (Vec<usize>, f64) {
+    let offer = |device: usize| {
+        let Cost { setup, latency, overhead, rate } = costs[device];
+        Offer { delay: setup + latency + overhead, rate, granule: granule(device) }
     };
-    let alone = |device: &usize| horizon(&[offer(&costs[*device])], weight);
+    let alone = |device: &usize| horizon(&[offer(*device)], weight);
     let mut order: Vec<usize> = (0..costs.len()).collect();
     order.sort_by(|a, b| alone(a).total_cmp(&alone(b)));
-    let offers: Vec<Offer> = order.iter().map(|&device| offer(&costs[device])).collect();
+    let offers: Vec<Offer> = order.iter().map(|&device| offer(device)).collect();
     let good_enough = horizon(&offers, weight) + WORTHWHILE_SECONDS;
     let counts: Vec<usize> = (1..offers.len()).collect();
     let count =

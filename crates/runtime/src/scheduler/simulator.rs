@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use super::{Assignment, Cost, Scheduler, Work, count};
+use super::{Assignment, Cost, Scheduler, Work};
 
 /// An imaginary device. Times are seconds from the job's start.
 #[derive(Clone, Debug)]
@@ -14,6 +14,8 @@ pub struct Model {
     pub guess: Option<Cost>,
     /// The units below which it is no quicker.
     pub granule: u128,
+    /// The seconds that each unit truly takes, if its weight over the rate does not say.
+    pub unit_seconds: Vec<f64>,
     /// When it makes no progress, without a word.
     pub stall: Range<f64>,
     /// When it is lost.
@@ -23,7 +25,8 @@ pub struct Model {
 impl Model {
     /// A reliable device of which the scheduler knows nothing.
     pub fn new(cost: Cost) -> Self {
-        Self { cost, guess: None, granule: 1, stall: 0.0..0.0, leaves: f64::INFINITY }
+        let (stall, leaves) = (0.0..0.0, f64::INFINITY);
+        Self { cost, guess: None, granule: 1, unit_seconds: Vec::new(), stall, leaves }
     }
 
     /// The weight that it could finish by `time`, were it never idle.
@@ -99,8 +102,14 @@ pub fn simulate(models: &[Model], work: Work, seed: u64) -> Outcome {
     let (mut now, mut free_at, mut admitted) = (0.0, vec![0.0f64; models.len()], Vec::new());
     while !scheduler.is_complete() && now < f64::INFINITY {
         for chunk in scheduler.assign(now) {
-            let Model { cost, granule, stall, .. } = &models[chunk.device];
-            let weight = work.weight(count(&chunk.units).next_multiple_of(*granule));
+            let Model { cost, granule, unit_seconds, stall, .. } = &models[chunk.device];
+            let weight =
+                match unit_seconds.get(chunk.units.start as usize..chunk.units.end as usize) {
+                    Some(seconds) if !unit_seconds.is_empty() => {
+                        seconds.iter().sum::<f64>() * cost.rate
+                    }
+                    _ => work.chunk_weight(&chunk.units, *granule),
+                };
             let start = free_at[chunk.device].max(now + cost.latency / 2.0);
             let mut end = start + cost.seconds(weight) * (0.95 + 0.1 * random.f64());
             if start < stall.end && stall.start < end {
@@ -129,7 +138,7 @@ pub fn simulate(models: &[Model], work: Work, seed: u64) -> Outcome {
     }
     Outcome {
         seconds: now,
-        ideal_seconds: ideal_seconds(models, work.weight(count(&work.units))),
+        ideal_seconds: ideal_seconds(models, work.weight(&work.units)),
         admitted,
     }
 }

@@ -3,5 +3,6 @@
 mod checkpoints;
 mod device_list;
 mod faults;
+mod routing;
 mod scheduling;
 mod sum;

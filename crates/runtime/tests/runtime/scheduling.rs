@@ -5,11 +5,11 @@ use gpupool_runtime::scheduler::{Cost, Scheduler, Work, choose};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-fn known(cost: Cost) -> Model {
+pub fn known(cost: Cost) -> Model {
     Model { guess: Some(cost), ..Model::new(cost) }
 }
 
-fn assert_each_unit_once(outcome: &Outcome, work: &Work) {
+pub fn assert_each_unit_once(outcome: &Outcome, work: &Work) {
     let mut ranges: Vec<_> = outcome.admitted.iter().map(|chunk| chunk.units.clone()).collect();
     ranges.sort_by_key(|units| units.start);
     let end = ranges.iter().fold(work.units.start, |end, units| {

@@ -1,0 +1,237 @@
+//! `gpupool circuit`.
+
+use std::fmt::Write;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args};
+use gpupool_workloads::circuit;
+
+use super::output::{OutputFile, table};
+use super::session::{Exit, Session};
+use super::values;
+use crate::circuit::{Cases, Curve, Failure, Scorecard, Shake};
+use crate::{Candidate, Check, Ending, Error, ErrorKind, Outcome, Result, Simulate, Verdict};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("check")))]
+pub struct Arguments {
+    /// .kmx, .kmb or ops.bin files
+    #[arg(required_unless_present = "files_from", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Run the files that are named in LIST (- for stdin) as they come, and print JSON Lines
+    #[arg(long, value_name = "LIST", conflicts_with_all = ["files", "save_shots"])]
+    files_from: Option<PathBuf>,
+    /// Shots of each circuit, such as 5000 or 2^20 [default: 1024, or one for each case]
+    #[arg(long, value_parser = values::bound, value_name = "N")]
+    shots: Option<u128>,
+    /// Check against lines such as `3 5 -> 8 5`
+    #[arg(long, group = "check", value_name = "FILE")]
+    cases: Option<PathBuf>,
+    /// Check against arithmetic, such as "r0 = r0 + r1" or "r2 = r2 + r0 * r1 mod 251"
+    #[arg(long, group = "check", value_name = "STATEMENT")]
+    expect: Vec<String>,
+    /// Check that (r0, r1) += (r2, r3) on a curve: secp256k1, or p=251,a=0,b=7
+    #[arg(long, group = "check", value_name = "CURVE")]
+    point_add: Option<Curve>,
+    /// Make the ecdsa.fail challenge's evaluation, exactly
+    #[arg(long, group = "check", conflicts_with = "shake")]
+    official: bool,
+    /// Take inputs and measurements from SHAKE256 of this file's bytes, as zkp_ecc does
+    #[arg(long, value_name = "FILE")]
+    shake: Option<PathBuf>,
+    /// Write each shot's inputs and outputs to this file
+    #[arg(long, value_name = "FILE")]
+    save_shots: Option<PathBuf>,
+}
+
+impl Arguments {
+    fn request(&self, seed: u64) -> Result<Simulate> {
+        let check = match (&self.cases, &self.point_add) {
+            (Some(path), _) => Check::Cases(Cases::read(path)?),
+            (_, Some(curve)) => Check::PointAdd(curve.clone()),
+            _ if self.official => Check::Official,
+            _ if self.expect.is_empty() => Check::None,
+            _ => Check::Expect(self.expect.join("; ").parse()?),
+        };
+        let hash = |path: &Path| {
+            std::fs::read(path).map(|bytes| Shake::of(&bytes)).map_err(|why| Error::io(path, why))
+        };
+        Ok(Simulate {
+            shots: self.shots.map(|shots| shots.try_into().unwrap_or(u64::MAX)),
+            seed,
+            check,
+            shake: self.shake.as_deref().map(hash).transpose()?,
+            save_shots: self.save_shots.clone(),
+        })
+    }
+}
+
+pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
+    let request = arguments.request(session.settings.seed)?;
+    let Arguments { files, files_from, cases, shake, save_shots, .. } = &arguments;
+    let mut in_use: Vec<&Path> =
+        files.iter().chain(files_from).chain(cases).chain(shake).map(|it| &**it).collect();
+    if let Some(path) = save_shots {
+        OutputFile::new(
+            path,
+            &[&in_use[..], session.settings.checkpoint.as_deref().as_slice()].concat(),
+        )?;
+        in_use.push(path);
+    }
+    let file = session.output_file(&in_use)?;
+    if let Some(list) = files_from {
+        return stream(list, &request, file, session);
+    }
+    let candidates: Vec<Candidate> = files.iter().map(Candidate::from).collect();
+    let (result, run, receipt) =
+        circuit::run(session.pool()?.runtime(), &candidates, &request, &session.options()?)?;
+    let worst = result.iter().map(|verdict| report(verdict, session)).fold(Exit::Done, worse);
+    let text = ranking(&result);
+    session
+        .deliver(&Outcome { result, run }, &text, file, receipt, Exit::Done)
+        .map(|exit| worse(exit, worst))
+}
+
+fn stream(
+    list: &Path,
+    request: &Simulate,
+    file: Option<OutputFile>,
+    session: &Session,
+) -> Result<Exit> {
+    let names: Box<dyn Read + Send> = match list.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ if list.is_dir() => return Err(Error::input("the list is a folder").at(list.display())),
+        _ => Box::new(std::fs::File::open(list).map_err(|why| Error::io(list, why))?),
+    };
+    let lines = BufReader::new(names).split(b'\n').map_while(Result::ok);
+    let name = |line: Vec<u8>| {
+        String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()
+    };
+    let paths = lines.map(name).filter(|name| !name.is_empty()).map(PathBuf::from);
+    let pool = session.pool()?;
+    let mut verdicts = pool.simulate_iter(paths, request, &session.options()?)?;
+    let (mut worst, mut kept) = (Exit::Done, String::new());
+    for verdict in &mut verdicts {
+        let verdict = verdict?;
+        let line = serde_json::to_string(&verdict).expect("results are plain data") + "\n";
+        worst = worse(worst, report(&verdict, session));
+        session.print_part(|stdout| stdout.write_all(line.as_bytes()))?;
+        kept.extend(file.as_ref().map(|_| line));
+    }
+    Ok(match verdicts.ending() {
+        Some(Ending::Interrupted) => session.interruption(),
+        Some(Ending::TimeLimit) => worse(worst, Exit::TimeLimit),
+        _ => file.map_or(Ok(()), |file| file.write(&kept)).map(|()| worst)?,
+    })
+}
+
+/// Says what is wrong with a candidate that is broken, and gives any candidate's exit status.
+fn report(verdict: &Verdict, session: &Session) -> Exit {
+    match verdict {
+        Verdict::Scored(card) if card.failures.any > 0 => Exit::No,
+        Verdict::Broken { error, .. } if error.kind() != ErrorKind::Interrupted => {
+            session.fail(error)
+        }
+        _ => Exit::Done,
+    }
+}
+
+fn worse(a: Exit, b: Exit) -> Exit {
+    let order = [Exit::Done, Exit::No, Exit::TimeLimit, Exit::BadInput, Exit::Failed];
+    std::cmp::max_by_key(a, b, |exit| order.iter().position(|it| it == exit).unwrap_or(order.len()))
+}
+
+/// A table with the best first, then each failing circuit's first failures.
+fn ranking(verdicts: &[Verdict]) -> String {
+    let mut ranked: Vec<&Verdict> = verdicts.iter().collect();
+    ranked.sort_by_key(|verdict| verdict.rank());
+    let row = |(rank, verdict): (usize, &&Verdict)| match verdict {
+        Verdict::Scored(card) if card.shots > 0 => [
+            if card.failures.any == 0 { rank.to_string() } else { "-".into() },
+            card.file.clone(),
+            card.score.to_string(),
+            mean(card.toffoli),
+            mean(card.clifford),
+            card.qubits.to_string(),
+            card.shots.to_string(),
+            format!(
+                "{} ({} to {})",
+                percent(card.failure_rate),
+                percent(card.failure_interval[0]),
+                percent(card.failure_interval[1])
+            ),
+            status(card),
+        ],
+        Verdict::Scored(Scorecard { file, .. }) => blank_row(file, "not run"),
+        Verdict::Broken { file, error } if error.kind() == ErrorKind::Interrupted => {
+            blank_row(file, "not run")
+        }
+        Verdict::Broken { file, .. } => blank_row(file, "BROKEN"),
+    };
+    let headings = [
+        "rank",
+        "file",
+        "score",
+        "toffoli",
+        "clifford",
+        "qubits",
+        "shots",
+        "failing (95%)",
+        "result",
+    ];
+    let mut text = table(headings, (1..).zip(&ranked).map(row));
+    let cards = ranked.iter().filter_map(|verdict| verdict.scorecard().ok());
+    for card in cards.filter(|card| card.failures.any > 0) {
+        let _ = writeln!(text, "\n# {}: first failures, as lines for --cases", card.file);
+        for failure in &card.first_failures {
+            let _ =
+                writeln!(text, "{}  # shot {}: {}", failure.case, failure.shot, symptoms(failure));
+        }
+    }
+    text
+}
+
+fn blank_row(file: &str, status: &str) -> [String; 9] {
+    ["-", file, "", "", "", "", "", "", status].map(String::from)
+}
+
+fn mean(value: f64) -> String {
+    format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// To two figures, or more where that would round to 100.
+fn percent(share: f64) -> String {
+    let nearest_end = 100.0 * share.min(1.0 - share);
+    let decimals =
+        if nearest_end > 0.0 { (1.0 - nearest_end.log10().floor()).max(0.0) as usize } else { 0 };
+    format!("{:.decimals$}%", 100.0 * share)
+}
+
+fn status(Scorecard { failures, .. }: &Scorecard) -> String {
+    let counts = [
+        ("value", failures.value.unwrap_or(0)),
+        ("phase", failures.phase),
+        ("ancilla", failures.ancilla),
+    ];
+    let failed = Vec::from_iter(
+        counts
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(kind, count)| format!("{kind} {count}")),
+    );
+    match (failures.any, failures.value) {
+        (0, Some(_)) => "ok".into(),
+        (0, None) => "UNCHECKED".into(),
+        _ => format!("FAILED: {}", failed.join(", ")),
+    }
+}
+
+fn symptoms(failure: &Failure) -> String {
+    let outputs = Vec::from_iter(failure.outputs.iter().map(ToString::to_string));
+    let gave = format!("gave {}", outputs.join(" "));
+    let all =
+        [(failure.value, &*gave), (failure.phase, "phase"), (failure.ancilla, "dirty ancilla")];
+    Vec::from_iter(all.into_iter().filter_map(|(shows, symptom)| shows.then_some(symptom)))
+        .join(", ")
+}

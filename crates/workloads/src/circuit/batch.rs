@@ -1,0 +1,218 @@
+//! Loads candidates, and runs as many as fit in memory as one job.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use gpupool_runtime::buffer::{Buffer, Place};
+use gpupool_runtime::checkpoint::Checkpoint;
+use gpupool_runtime::rows::{RowFile, RowsPlan, Source, Target};
+use gpupool_runtime::{Error, ErrorKind, Options, Pool, Receipt, Result, Run};
+use rayon::prelude::*;
+
+use super::candidate::{Candidate, Circuit};
+use super::findings::{Findings, line_bytes};
+use super::job::{CircuitJob, Entrant, Questions};
+use super::plan::{CircuitPlan, effort};
+use super::request::{Conditions, Simulate};
+use super::verdict::{Scorecard, Verdict};
+
+/// A job takes no more circuits once it has this much of them. It is fixed, so that a command
+/// makes the same jobs when it is repeated on another host.
+pub const BATCH_BYTES: usize = 1 << 31;
+
+/// A candidate's name, and what came of reading it.
+pub type Loaded = (String, Result<Circuit>);
+
+pub fn bytes((_, circuit): &Loaded) -> usize {
+    circuit.as_ref().map_or(0, |circuit| circuit.compiled().program.bytes())
+}
+
+/// Simulates `candidates`, and returns their verdicts in the same order.
+pub fn run(
+    pool: &Pool,
+    candidates: &[Candidate],
+    request: &Simulate,
+    options: &Options,
+) -> Result<(Vec<Verdict>, Run, Receipt)> {
+    let mut session = Session::new(request, options)?;
+    if request.save_shots.is_some() && candidates.len() != 1 {
+        return Err(Error::input("shots can be saved for only one circuit at a time"));
+    }
+    // A named checkpoint holds one job.
+    let budget =
+        if matches!(options.checkpoint, Checkpoint::File(_)) { usize::MAX } else { BATCH_BYTES };
+    let inputs = Vec::from_iter(candidates.iter().filter_map(Candidate::path));
+    let save = request.save_shots.as_deref().map(|path| (path, &*inputs));
+    let (mut verdicts, mut ahead, mut whole) = (Vec::new(), Vec::new(), None::<(Run, Receipt)>);
+    loop {
+        let unread = &candidates[verdicts.len() + ahead.len()..];
+        let held = ahead.iter().map(bytes).sum();
+        ahead.extend(load(
+            unread,
+            budget.saturating_sub(held),
+            session.conditions.is_official(),
+            options,
+        )?);
+        let sums = ahead.iter().scan(0, |sum, it| Some(std::mem::replace(sum, *sum + bytes(it))));
+        let count = sums.take_while(|&before| before < budget).count();
+        let (more, run, receipt) = session.run(pool, ahead.drain(..count).collect(), save)?;
+        verdicts.extend(more);
+        let (run, receipt) = match whole.take() {
+            Some((earlier, receipts)) => (earlier.then(run), receipts.and(receipt)),
+            None => (run, receipt),
+        };
+        if verdicts.len() == candidates.len() {
+            return Ok((verdicts, run, receipt));
+        } else if !run.complete {
+            let cause = || Error::new(ErrorKind::Interrupted, "the run ended before its turn");
+            let unrun = candidates[verdicts.len()..].iter().map(Candidate::name);
+            verdicts.extend(unrun.map(|file| Verdict::Broken { error: cause().at(&file), file }));
+            return Ok((verdicts, run, receipt));
+        }
+        whole = Some((run, receipt));
+    }
+}
+
+/// Reads the first of `candidates` on all cores, until they take more than `budget` bytes.
+fn load(
+    candidates: &[Candidate],
+    budget: usize,
+    official: bool,
+    options: &Options,
+) -> Result<Vec<Loaded>> {
+    let (held, next, stopped) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+    let load_next = || {
+        let index = (held.load(Relaxed) < budget && !stopped.load(Relaxed))
+            .then(|| next.fetch_add(1, Relaxed))?;
+        let candidate = candidates.get(index)?;
+        let loaded = (candidate.name(), candidate.load(official, &|| stopped.load(Relaxed)));
+        held.fetch_add(bytes(&loaded), Relaxed);
+        Some((index, loaded))
+    };
+    let mut loaded: Vec<_> = if candidates.iter().all(|it| matches!(it, Candidate::Circuit(_))) {
+        std::iter::from_fn(load_next).collect()
+    } else {
+        // Only the caller's own thread may ask whether it is interrupted.
+        let (done, result) = crossbeam_channel::bounded(1);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let readers =
+                    (0..rayon::current_num_threads().min(candidates.len())).into_par_iter();
+                done.send(readers.flat_map_iter(|_| std::iter::from_fn(load_next)).collect())
+            });
+            loop {
+                match result.recv_timeout(Duration::from_millis(20)) {
+                    Err(why) if why.is_timeout() => {
+                        _ = stopped.fetch_or(options.is_interrupted(), Relaxed)
+                    }
+                    ended => return ended.unwrap_or_default(),
+                }
+            }
+        })
+    };
+    if stopped.load(Relaxed) {
+        return Err(Error::interrupted());
+    }
+    loaded.sort_by_key(|(index, _)| *index);
+    Ok(loaded.into_iter().map(|(_, loaded)| loaded).collect())
+}
+
+/// Jobs under the same conditions, which share a time limit.
+pub struct Session {
+    pub conditions: Arc<Conditions>,
+    pub options: Options,
+    questions: Questions,
+    started: Instant,
+}
+
+/// Shots are rows without any input.
+struct NoInput;
+
+impl Source for NoInput {
+    fn row_bytes(&self) -> usize {
+        0
+    }
+
+    fn place(&self) -> Option<Place> {
+        None
+    }
+
+    fn read(&mut self, _rows: Range<u64>) -> Result<Buffer> {
+        Ok(Buffer::from_vec(Vec::<u8>::new()))
+    }
+}
+
+impl Session {
+    pub fn new(request: &Simulate, options: &Options) -> Result<Self> {
+        let (conditions, questions) = (request.conditions()?.into(), Questions::default());
+        Ok(Self { conditions, options: options.clone(), questions, started: Instant::now() })
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.options.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()))
+    }
+
+    /// Runs `batch` as one job. `save` is a file for the shots, and those that it must not be.
+    pub fn run(
+        &mut self,
+        pool: &Pool,
+        batch: Vec<Loaded>,
+        save: Option<(&Path, &[&Path])>,
+    ) -> Result<(Vec<Verdict>, Run, Receipt)> {
+        let conditions = self.conditions.clone();
+        let (mut entrants, mut verdicts) = (Vec::<(usize, Entrant)>::new(), Vec::new());
+        for (index, (file, circuit)) in batch.into_iter().enumerate() {
+            match circuit
+                .and_then(|it| self.questions.enter(it, &conditions).map_err(|why| why.at(&file)))
+            {
+                Ok(entrant) => entrants.push((index, entrant)),
+                Err(error) => verdicts.push((index, Verdict::Broken { file, error })),
+            }
+        }
+        entrants
+            .sort_by(|(_, a), (_, b)| effort(b, &conditions).total_cmp(&effort(a, &conditions)));
+        let (indices, entrants): (Vec<usize>, Vec<Entrant>) = entrants.into_iter().unzip();
+        let job = CircuitJob { conditions: conditions.clone(), entrants: entrants.into() };
+
+        let line = job.entrants.first().map(|first| line_bytes(&first.question.registers));
+        let open = |((path, inputs), line): ((&Path, &[&Path]), usize)| {
+            let bytes = conditions.shots.checked_mul(line as u64).filter(|bytes| bytes >> 62 == 0);
+            let bytes = bytes.ok_or_else(|| Error::input("so many shots do not fit in a file"))?;
+            RowFile::open(path, Vec::new(), bytes, inputs)
+        };
+        let (mut file, mut no_input) = (save.zip(line).map(open).transpose()?, NoInput);
+        let saved = file.as_mut().map(|file| RowsPlan {
+            job: Arc::new(job.clone()),
+            source: &mut no_input,
+            rows: 0..conditions.shots,
+            target: Target::File(file),
+            output_bytes: line.unwrap_or(0),
+            speed: None,
+            devices: &|_| true,
+            identity: None,
+            bad_row: None,
+        });
+        let mut plan =
+            CircuitPlan { findings: vec![Findings::default(); indices.len()], job, saved };
+        let checkpoint =
+            if indices.is_empty() { Checkpoint::Off } else { self.options.checkpoint.clone() };
+        let options = Options { time_limit: self.time_left(), checkpoint, ..self.options.clone() };
+        let (run, receipt) = pool.run(&mut plan, &options)?;
+
+        let CircuitPlan { job, findings, .. } = plan;
+        match file {
+            Some(file) if run.complete => file.commit()?,
+            Some(file) if run.saved_to.is_none() => file.discard(),
+            _ => {}
+        }
+        let cards = job.entrants.iter().zip(findings);
+        let cards =
+            cards.map(|(it, findings)| Scorecard::new(&it.circuit, &conditions.check, findings));
+        verdicts.extend(indices.into_iter().zip(cards.map(Verdict::Scored)));
+        verdicts.sort_by_key(|(index, _)| *index);
+        Ok((verdicts.into_iter().map(|(_, verdict)| verdict).collect(), run, receipt))
+    }
+}

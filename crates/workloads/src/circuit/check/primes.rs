@@ -1,0 +1,37 @@
+//! The number theory that checks need on the host.
+
+use gpupool_kernels::modular::U256;
+use num_bigint::{BigInt, BigUint};
+use num_integer::Integer;
+
+/// The low 256 bits of `value`.
+pub fn wide(value: &BigUint) -> U256 {
+    let mut digits = value.iter_u64_digits();
+    U256::from_limbs(std::array::from_fn(|_| digits.next().unwrap_or(0)))
+}
+
+pub fn residue(value: &BigInt, modulus: &BigUint) -> BigUint {
+    value.mod_floor(&modulus.clone().into()).into_parts().1
+}
+
+/// Whether `value` is an odd prime, by Miller and Rabin's test. It is there to catch slips.
+pub fn is_prime(value: &BigUint) -> bool {
+    if value.is_even() || value.bits() < 2 {
+        return false;
+    }
+    let last = value - 1u8;
+    let twos = last.trailing_zeros().unwrap_or(0);
+    let passes = |base: BigUint| {
+        let first = base.modpow(&(&last >> twos), value);
+        let squares = std::iter::successors(Some(first.clone()), |it| Some(it * it % value));
+        first.bits() == 1 || squares.take(twos as usize).any(|square| square == last)
+    };
+    (2u8..42).map(BigUint::from).take_while(|base| *base < last).all(passes)
+}
+
+#[test]
+fn finds_the_odd_primes() {
+    let is_odd_prime = |n: u32| n > 2 && (2..n).all(|factor| !n.is_multiple_of(factor));
+    assert!((0..2100).all(|n| is_prime(&n.into()) == is_odd_prime(n)));
+    assert!(!is_prime(&3_215_031_751u32.into()) && is_prime(&((BigUint::from(1u8) << 255) - 19u8)));
+}

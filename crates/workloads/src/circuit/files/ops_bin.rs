@@ -1,0 +1,103 @@
+//! `ops.bin`: a header, then records of 56 bytes, which may be compressed.
+
+use std::io::{self, BufRead, Read, Write};
+
+use gpupool_runtime::{Error, Result};
+
+use super::{Header, check_count, unreadable};
+use crate::circuit::op::{ABSENT, Gate, Op, too_high};
+
+const RAW: &[u8] = b"QECCOPS1";
+const COMPRESSED: &[u8] = b"QECCOPSZ";
+const RECORD: usize = 56;
+const BLOCK_RECORDS: usize = 2048;
+
+pub fn header(start: &[u8]) -> Result<Option<Header>> {
+    if !start.starts_with(&RAW[..7]) {
+        return Ok(None);
+    }
+    let Some((magic, count)) = start.split_last_chunk().filter(|(magic, _)| magic.len() == 8)
+    else {
+        return Err(Error::input("the file ends within its header"));
+    };
+    if magic != RAW && magic != COMPRESSED {
+        return Err(Error::input(format!(
+            "{} is an unknown version of ops.bin",
+            magic.escape_ascii()
+        )));
+    }
+    let ops = u64::from_le_bytes(*count);
+    check_count(ops).map(|()| Some(Header::OpsBin { compressed: magic == COMPRESSED, ops }))
+}
+
+pub fn read(
+    body: &mut dyn BufRead,
+    compressed: bool,
+    ops: u64,
+    mut take: impl FnMut(&Op) -> Result<()>,
+) -> Result<u64> {
+    // The decoder refuses windows above 2^27 bytes, as the format does.
+    let mut records: Box<dyn Read + '_> = match compressed {
+        true => Box::new(zstd::Decoder::with_buffer(body).map_err(unreadable)?),
+        false => Box::new(body),
+    };
+    let (mut block, mut number) = (Vec::with_capacity(RECORD * BLOCK_RECORDS), 0);
+    loop {
+        block.clear();
+        let read = records.by_ref().take((RECORD * BLOCK_RECORDS) as u64).read_to_end(&mut block);
+        read.map_err(|why| unreadable(why).at(format!("after op {number} of {ops}")))?;
+        if number * RECORD as u64 + block.len() as u64 > ops * RECORD as u64 {
+            return Err(Error::input(format!(
+                "the file goes on after the {ops} ops of its header"
+            )));
+        }
+        for record in block.as_chunks().0 {
+            let taken = decode(record).and_then(|op| take(&op));
+            taken.map_err(|why| why.at(format!("op {number}")))?;
+            number += 1;
+        }
+        if block.len() < RECORD * BLOCK_RECORDS {
+            let short = || format!("the header says {ops} ops, but the file ends after {number}");
+            return if number == ops { Ok(ops) } else { Err(Error::input(short())) };
+        }
+    }
+}
+
+#[inline]
+fn decode(record: &[u8; RECORD]) -> Result<Op> {
+    let [code, ids @ ..] = bytemuck::cast::<_, [u64; 7]>(*record).map(u64::from_le);
+    let unknown = || Error::input(format!("{} is not the code of a gate", code as u32));
+    let gate = Gate::from_code(code as u32).ok_or_else(unknown)?;
+    // An absent operand wraps to 0 here, and has all of its low bits set below.
+    let is_high = |id: u64| id.wrapping_add(1) > ABSENT.into();
+    if ids.iter().fold(false, |any, &id| any | is_high(id)) {
+        return Err(too_high(&ids.into_iter().find(|&id| is_high(id)).unwrap_or_default()));
+    }
+    let [c2, c1, t, bit, condition, register] = ids.map(|id| id as u32);
+    Ok(Op { gate, qubits: [c2, c1, t], bit, condition, register, angle: 0 })
+}
+
+pub fn write(
+    compressed: bool,
+    count: usize,
+    ops: impl Iterator<Item = Op>,
+    to: &mut impl Write,
+) -> io::Result<()> {
+    to.write_all(if compressed { COMPRESSED } else { RAW })?;
+    to.write_all(&(count as u64).to_le_bytes())?;
+    if !compressed {
+        return write_records(ops, to);
+    }
+    let mut encoder = zstd::Encoder::new(to, 3)?;
+    write_records(ops, &mut encoder)?;
+    encoder.finish().map(drop)
+}
+
+fn write_records(mut ops: impl Iterator<Item = Op>, to: &mut impl Write) -> io::Result<()> {
+    let mut to = io::BufWriter::with_capacity(RECORD * BLOCK_RECORDS, to);
+    ops.try_for_each(|op| {
+        let [a, b, c, d, e, f] = op.wide_operands();
+        to.write_all(bytemuck::bytes_of(&[op.gate as u64, a, b, c, d, e, f].map(u64::to_le)))
+    })?;
+    to.flush()
+}
