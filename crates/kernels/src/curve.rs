@@ -81,8 +81,6 @@ impl Field for Modulus {
 #[derive(Clone, Copy, Debug)]
 pub struct SmallPrime {
     prime: u32,
-    /// 2^32 / prime, rounded down.
-    reciprocal: u32,
 }
 
 impl SmallPrime {
@@ -90,7 +88,7 @@ impl SmallPrime {
     #[inline(always)]
     pub fn new(prime: U256) -> Option<Self> {
         let low = prime.limbs()[0] as u32;
-        (2..=16).contains(&prime.bits()).then(|| Self { prime: low, reciprocal: u32::MAX / low })
+        (2..=16).contains(&prime.bits()).then_some(Self { prime: low })
     }
 
     /// The residue of a value below twice the prime.
@@ -125,8 +123,9 @@ impl Field for SmallPrime {
     }
     #[inline(always)]
     fn product(&self, a: u32, b: u32) -> u32 {
-        let quotient = (u64::from(a * b) * u64::from(self.reciprocal)) >> 32;
-        self.trim(a * b - quotient as u32 * self.prime)
+        // Not Barrett's reduction: within a loop, ptxas 13.0 multiplies its two constants together
+        // for sm_90, as if the shift between them were not there.
+        a * b % self.prime
     }
 }
 

@@ -46,7 +46,7 @@ enum Design {
     },
     /// r0 += rounds * r1, with the size and the mix of gates of an ecdsa.fail entry
     Mix {
-        /// Each has about 4,500 ops
+        /// Each has about 4,400 ops
         #[arg(long, default_value_t = Generated::MIX_ROUNDS, value_name = "N")]
         rounds: u32,
     },

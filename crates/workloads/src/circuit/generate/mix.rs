@@ -14,7 +14,7 @@ const QUBITS: usize = 1150;
 const LASTING_BITS: usize = 1064;
 
 /// The rounds that make 9 million ops.
-pub const ROUNDS: u32 = 1990;
+pub const ROUNDS: u32 = 2060;
 
 // What a round has, on its way into the scramble.
 const ANCILLAS: usize = 242;

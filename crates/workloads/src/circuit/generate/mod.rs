@@ -68,7 +68,7 @@ impl Generated {
     }
 
     /// `r0 += rounds * r1`, with the 1,150 qubits, the registers and the mix of gates of an entry of
-    /// the ecdsa.fail challenge. A round has about 4,500 ops.
+    /// the ecdsa.fail challenge. A round has about 4,400 ops.
     pub fn mix(rounds: u32) -> Result<Self> {
         if !(1..=1 << 16).contains(&rounds) {
             return Err(Error::input(format!("the rounds must be from 1 to 65536, not {rounds}")));
