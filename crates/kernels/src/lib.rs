@@ -23,6 +23,7 @@ macro_rules! unrolled {
 pub mod carry;
 #[cfg(any(not(target_arch = "nvptx64"), feature = "circuit"))]
 pub mod circuit;
+pub mod color;
 pub mod curve;
 pub mod element;
 pub mod encode;

@@ -1,6 +1,7 @@
 //! The things that a pool can compute.
 
 pub mod circuit;
+pub mod color;
 pub mod encode;
 pub mod kernel;
 pub mod map;
@@ -14,3 +15,4 @@ mod text;
 
 pub use gpupool_kernels::element::Element;
 pub use registry::{Check, Measurement, WORKLOADS, Workload, rebuild};
+pub use text::decode as decode_text;

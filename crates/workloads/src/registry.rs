@@ -10,6 +10,7 @@ pub const WORKLOADS: &[Workload] = &[
     crate::encode::WORKLOAD,
     crate::map::WORKLOAD,
     crate::circuit::WORKLOAD,
+    crate::color::WORKLOAD,
 ];
 
 /// What the worker, `selftest` and `bench` need to know of a workload.

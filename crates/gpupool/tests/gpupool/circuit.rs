@@ -28,7 +28,8 @@ fn random_circuits_match_the_reference(devices: &str) {
     for (seed, (count, qubits, shots)) in (0..).zip(small.chain(large)) {
         let ops = random_ops(count, qubits, seed);
         let card = score(devices, ops.clone(), &Simulate { seed, ..request(&Check::None, shots) });
-        compare_with_reference(&ops, seed, &card).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
+        compare_with_reference(&ops, seed, &card)
+            .unwrap_or_else(|why| panic!("seed {seed}: {why}"));
     }
 }
 
@@ -78,7 +79,10 @@ fn padding_reaches_its_count_and_changes_no_result() {
     for way in WAYS {
         let design = Generated::multiplier("251", way).unwrap().padded(24_176).unwrap();
         let card = score("cpu", design.ops(), &request(design.check(), 600));
-        assert!(card.failures.any == 0 && (24_175.0..=24_176.0).contains(&card.toffoli), "{card:?}");
+        assert!(
+            card.failures.any == 0 && (24_175.0..=24_176.0).contains(&card.toffoli),
+            "{card:?}"
+        );
     }
 }
 
@@ -110,11 +114,20 @@ fn the_mix_has_the_shares_and_the_state_of_a_challenge_entry() {
 fn ancillas_and_bits_that_are_used_once_share_slots() {
     let once = |id: u32| {
         let measure = Op { bit: 1000 * id, ..Op::new(Gate::Hmr, &[1000 * id + 1]) };
-        [Op::new(Gate::Cx, &[0, 1000 * id + 1]), measure, Op { condition: 1000 * id, ..Op::new(Gate::Z, &[0]) }]
+        [
+            Op::new(Gate::Cx, &[0, 1000 * id + 1]),
+            measure,
+            Op { condition: 1000 * id, ..Op::new(Gate::Z, &[0]) },
+        ]
     };
     let input = Op { register: 0, ..Op::new(Gate::AppendToRegister, &[0]) };
-    let circuit = Circuit::from_ops("", [input].into_iter().chain((0..50_000).flat_map(once))).unwrap();
-    assert!(circuit.state_bits() < 400 && circuit.qubits() == 49_999_002, "{}", circuit.state_bits());
+    let circuit =
+        Circuit::from_ops("", [input].into_iter().chain((0..50_000).flat_map(once))).unwrap();
+    assert!(
+        circuit.state_bits() < 400 && circuit.qubits() == 49_999_002,
+        "{}",
+        circuit.state_bits()
+    );
     let verdicts = simulate("cpu", &[circuit.into()], &Simulate::default());
     assert_eq!(verdicts[0].scorecard().unwrap().failures.any, 0);
 }
@@ -124,14 +137,28 @@ fn pools_agree(pools: &[&str], shots: u64) {
     let designs = designs();
     let random = (0..20).map(|seed| random_ops(20 << (seed % 8), 9, seed));
     let ops = designs.iter().map(|design| design.ops().collect()).chain(random);
-    let candidates: Vec<Candidate> = ops.map(|ops: Vec<Op>| Circuit::from_ops("", ops).unwrap().into()).collect();
-    let large = ["secp256k1".parse().map(Check::PointAdd), "r0 = r1 / r0 ^ 3 mod 2^61-1".parse().map(Check::Expect)];
+    let candidates: Vec<Candidate> =
+        ops.map(|ops: Vec<Op>| Circuit::from_ops("", ops).unwrap().into()).collect();
+    let large = [
+        "secp256k1".parse().map(Check::PointAdd),
+        "r0 = r1 / r0 ^ 3 mod 2^61-1".parse().map(Check::Expect),
+    ];
     let large = large.map(Result::unwrap);
-    for check in [&Check::None, designs[4].check(), designs[7].check(), designs[10].check(), &large[0], &large[1]] {
+    for check in [
+        &Check::None,
+        designs[4].check(),
+        designs[7].check(),
+        designs[10].check(),
+        &large[0],
+        &large[1],
+    ] {
         let expected = simulate(pools[0], &candidates, &request(check, shots));
         assert!(expected.iter().flat_map(Verdict::scorecard).any(|card| card.failures.any > 0));
         for devices in &pools[1..] {
-            assert!(simulate(devices, &candidates, &request(check, shots)) == expected, "{devices}: {check:?}");
+            assert!(
+                simulate(devices, &candidates, &request(check, shots)) == expected,
+                "{devices}: {check:?}"
+            );
         }
     }
 }
@@ -154,7 +181,8 @@ fn gpu_carries_a_state_from_launch_to_launch() {
     let wide = Generated::adder(20_000, Uncompute::Unitary).unwrap().padded(400_000).unwrap();
     for design in [wide, Generated::mix(3000).unwrap()] {
         let candidates = [design.circuit("").unwrap().into()];
-        let [cpu, gpu] = ["cpu", "cuda:0"].map(|it| simulate(it, &candidates, &request(design.check(), 2000)));
+        let [cpu, gpu] =
+            ["cpu", "cuda:0"].map(|it| simulate(it, &candidates, &request(design.check(), 2000)));
         assert_eq!((&gpu, gpu[0].scorecard().unwrap().failures.any), (&cpu, 0));
     }
 }
@@ -163,10 +191,14 @@ fn gpu_carries_a_state_from_launch_to_launch() {
 fn a_stream_answers_before_its_next_candidate_exists() {
     let (sender, candidates) = std::sync::mpsc::channel();
     let pool = Pool::new("cpu").unwrap();
-    let mut verdicts = pool.simulate_iter(candidates, &Simulate::default(), &Options::unsaved()).unwrap();
+    let mut verdicts =
+        pool.simulate_iter(candidates, &Simulate::default(), &Options::unsaved()).unwrap();
     for width in 2..6 {
         sender.send(Generated::adder(width, WAYS[0]).unwrap().circuit("").unwrap()).unwrap();
-        assert_eq!(verdicts.next().unwrap().unwrap().scorecard().unwrap().toffoli, f64::from(width - 1));
+        assert_eq!(
+            verdicts.next().unwrap().unwrap().scorecard().unwrap().toffoli,
+            f64::from(width - 1)
+        );
     }
     drop(sender);
     assert!(verdicts.next().is_none());

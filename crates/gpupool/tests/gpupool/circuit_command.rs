@@ -35,7 +35,10 @@ fn ranks_by_score_with_failures_last_and_keeps_json_in_order() {
     assert_eq!(columns(&ran.stdout, 0), ["1", "2", "-", "-"]);
 
     let result = home.run(&format!("{files} {ADDS} --json")).json(2)["result"].clone();
-    assert_eq!(result[0], json!({"file": "broken.kmx", "error": "broken.kmx: line 2: CX takes 2 qubits, not 1"}));
+    assert_eq!(
+        result[0],
+        json!({"file": "broken.kmx", "error": "broken.kmx: line 2: CX takes 2 qubits, not 1"})
+    );
     let [low, high] = [0, 1].map(|end| result[1]["failure_interval"][end].as_f64().unwrap());
     assert!(low < 0.25 && 0.25 < high && high - low < 0.06);
     assert_eq!(result[3]["failures"], json!({"value": 0, "phase": 0, "ancilla": 0, "any": 0}));
@@ -43,7 +46,10 @@ fn ranks_by_score_with_failures_last_and_keeps_json_in_order() {
 
     assert_eq!(home.run(&format!("circuit wrong.kmx few.kmx {ADDS}")).code, 1);
     assert!(home.run("circuit few.kmx").stdout.contains("UNCHECKED"));
-    assert_eq!(home.run("circuit few.kmx --json").json(0)["result"][0]["failures"]["value"], Value::Null);
+    assert_eq!(
+        home.run("circuit few.kmx --json").json(0)["result"][0]["failures"]["value"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -51,10 +57,12 @@ fn printed_failures_and_saved_shots_replay_as_cases() {
     let home = adders();
     let printed = home.run(&format!("circuit wrong.kmx {ADDS}")).stdout;
     home.write("failures", printed.split_once("\n\n").unwrap().1);
-    let result = home.run("circuit wrong.kmx few.kmx --cases failures --json").json(1)["result"].clone();
+    let result =
+        home.run("circuit wrong.kmx few.kmx --cases failures --json").json(1)["result"].clone();
     assert_eq!([0, 1].map(|file| &result[file]["failures"]["value"]), [5, 0]);
 
-    home.run("circuit few.kmx --shots 3000 --save-shots shots --devices cpu@1,cpu@1 --json").json(0);
+    home.run("circuit few.kmx --shots 3000 --save-shots shots --devices cpu@1,cpu@1 --json")
+        .json(0);
     let card = home.run("circuit many.bin --cases shots --json").json(0)["result"][0].clone();
     assert_eq!(card["shots"], 3000);
     home.run("circuit few.kmx --save-shots few.kmx").fails(2, "few.kmx");
@@ -91,7 +99,11 @@ fn a_check_that_makes_no_sense_says_why() {
 #[test]
 fn answers_each_name_on_stdin_before_the_next_comes() {
     let home = adders();
-    let mut child = home.command(&format!("circuit --files-from - {ADDS}")).stdin(Stdio::piped()).spawn().unwrap();
+    let mut child = home
+        .command(&format!("circuit --files-from - {ADDS}"))
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     for (file, field) in [("few.kmx", "score"), ("missing", "error"), ("wrong.kmx", "score")] {
         write!(child.stdin.as_ref().unwrap(), "{file}\r\n\n").unwrap();
@@ -109,7 +121,9 @@ fn a_job_that_is_stopped_again_and_again_gives_the_same_result_and_shots() {
         let job = format!("circuit {job} {ADDS} --json");
         let (expected, shots) = (home.run(&job).json(1), std::fs::read(home.path("shots")).ok());
         let pools = ["cpu@1", "cpu@1,cpu@2"].iter().cycle().zip(1..);
-        let runs = pools.map(|(devices, n)| home.run(&format!("{job} --devices {devices} --time-limit {}ms", 10 * n)));
+        let runs = pools.map(|(devices, n)| {
+            home.run(&format!("{job} --devices {devices} --time-limit {}ms", 10 * n))
+        });
         let last = { runs }.find(|ran| ran.code != 4).unwrap().json(1);
         assert!(count(&last["run"]["resumed_units"]) > 0);
         assert_eq!(last["result"], expected["result"]);
@@ -124,6 +138,8 @@ fn opens_a_checkpoint_of_format_1() {
     home.write("adder.kmb", include_bytes!("../v1/adder.kmb"));
     let job = "circuit adder.kmb --expect r0=r0^r1 --shots 2^25 --json";
     let resumed = home.run(&format!("{job} --checkpoint job")).json(1);
-    assert!((1..count(&resumed["run"]["units"])).contains(&count(&resumed["run"]["resumed_units"])));
+    assert!(
+        (1..count(&resumed["run"]["units"])).contains(&count(&resumed["run"]["resumed_units"]))
+    );
     assert_eq!(resumed["result"], home.run(job).json(1)["result"]);
 }

@@ -90,7 +90,10 @@ fn a_bad_record_is_refused_with_its_number() {
     refuses(changed(Format::RawOpsBin, 72, 18), "op 1: 18 is not the code of a gate");
     refuses(changed(Format::RawOpsBin, 72 + 24, 1 << 60), "op 1: the number 1152921504606846976");
     refuses(changed(Format::RawOpsBin, 72 + 16, u64::MAX), "op 1: CX takes 2 qubits, not 1");
-    assert_eq!(verdict(changed(Format::RawOpsBin, 72, 8 | 7 << 32)), verdict(file(Format::Kmx, &ops)));
+    assert_eq!(
+        verdict(changed(Format::RawOpsBin, 72, 8 | 7 << 32)),
+        verdict(file(Format::Kmx, &ops))
+    );
     for format in [Format::OpsBin, Format::RawOpsBin] {
         refuses(changed(format, 8, 4_000_000_000), "claims 4000000000 ops");
         refuses(changed(format, 8, 2_000_000_000), "but the file ends after 2");
@@ -102,11 +105,14 @@ fn a_bad_record_is_refused_with_its_number() {
 #[test]
 fn no_damage_to_a_file_causes_a_panic() {
     let mut random = fastrand::Rng::with_seed(4);
-    let ops: Vec<Op> = random_ops(30, 5, 0).into_iter().filter(|op| op.gate != Gate::ZPow).collect();
+    let ops: Vec<Op> =
+        random_ops(30, 5, 0).into_iter().filter(|op| op.gate != Gate::ZPow).collect();
     let kmb = include_bytes!("../v1/adder.kmb").to_vec();
     let files = [Format::Kmx, Format::OpsBin, Format::RawOpsBin].map(|format| file(format, &ops));
     for whole in files.iter().chain([&kmb]) {
-        let loads = |bytes: &[u8]| Candidate::Bytes("c".into(), bytes.into()).load(false, &|| false).is_ok();
+        let loads = |bytes: &[u8]| {
+            Candidate::Bytes("c".into(), bytes.into()).load(false, &|| false).is_ok()
+        };
         assert!(loads(whole));
         assert!(whole == &files[0] || (0..whole.len()).all(|end| !loads(&whole[..end])));
         let damaged = (0..1500).map(|_| {
@@ -133,6 +139,9 @@ fn angles_that_cancel_but_for_rounding_leave_no_phase() {
         let text = format!("X q0\n{}X q0", lines.collect::<String>());
         verdict(text).scorecard().unwrap().failures.phase
     };
-    assert_eq!([phases(&["0.1"; 20]), phases(&["0.3", "0.3", "-0.6"]), phases(&["0.25"; 8])], [0; 3]);
+    assert_eq!(
+        [phases(&["0.1"; 20]), phases(&["0.3", "0.3", "-0.6"]), phases(&["0.25"; 8])],
+        [0; 3]
+    );
     assert_eq!([phases(&["0.1"; 10]), phases(&["-0.000000001"]), phases(&["0.25"; 7])], [64; 3]);
 }

@@ -20,7 +20,8 @@ fn a_worker_gives_the_local_results(devices: &str) {
         &format!("{many} --expect r0=r1 --shots 64"),
     ] {
         let [local, remote] = ["cpu", &entry].map(|devices| {
-            let outcome = home.run(&format!("circuit {job} --json --key key --devices {devices}")).json(1);
+            let outcome =
+                home.run(&format!("circuit {job} --json --key key --devices {devices}")).json(1);
             (outcome, job.contains("--save-shots").then(|| take(&home, "shots")))
         });
         assert!(count(&remote.0["run"]["devices"][0]["units"]) > 0);

@@ -129,6 +129,11 @@ impl Card {
         &self.uuid
     }
 
+    /// All of its memory.
+    pub fn memory_bytes(&self) -> u64 {
+        self.memory_bytes
+    }
+
     /// The most shared memory that one block can ask for.
     pub fn shared_bytes(&self) -> Result<u32> {
         let most = Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;

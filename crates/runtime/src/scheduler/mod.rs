@@ -12,6 +12,7 @@ mod share;
 pub mod simulator;
 mod slot;
 mod tail;
+mod turns;
 mod weights;
 mod work;
 
@@ -23,8 +24,8 @@ use share::Offer;
 pub use share::{choose, choose_by_granule};
 use slot::{Flight, Slot, State};
 pub use weights::Weights;
-pub use work::Work;
 pub(crate) use work::count;
+pub use work::{ENDLESS, Work};
 
 /// How much larger than its largest chunk so far a device's next one may be.
 const GROWTH: u128 = 8;
