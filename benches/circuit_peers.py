@@ -42,7 +42,9 @@ def large(pool):
     for check in ({"expect": MIX}, {"point_add": "secp256k1"}):
         seconds, [card], shares = timed(pool, circuit, 1, shots=shots, **check)
         assert card.failures.any == (0 if "expect" in check else shots)
-        print(f"{check}: {seconds:.2f} s, {circuit.ops * shots / seconds:.3g} op-shots/s ({shares})")
+        print(
+            f"{check}: {seconds:.2f} s, {circuit.ops * shots / seconds:.3g} op-shots/s ({shares})"
+        )
 
 
 def thread(_pool):
@@ -76,7 +78,9 @@ def thread(_pool):
 def latency(pool):
     """167,984 Toffoli gates at 1,024 shots, on a warm pool."""
     for uncompute in ("unitary", "measured"):
-        file = circuits.point_adder(inversion="fermat", uncompute=uncompute, pad=167_984, format="ops")
+        file = circuits.point_adder(
+            inversion="fermat", uncompute=uncompute, pad=167_984, format="ops"
+        )
         for what, source in [("compiled", circuits.Circuit(file)), ("from ops.bin", file)]:
             seconds, [card], shares = timed(pool, source, 21, point_add=CURVE)
             assert card.failures.any == 0 and card.toffoli >= 167_983

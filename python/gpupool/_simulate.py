@@ -174,7 +174,7 @@ def stream(
     def feed() -> None:
         try:
             all(inbox.push(source, name) for source, name in _named(sources))
-        except BaseException as error:  # noqa: BLE001 (it is raised again below)
+        except BaseException as error:
             raised.append(error)
         finally:
             inbox.close()

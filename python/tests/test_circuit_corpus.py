@@ -16,13 +16,18 @@ def test_every_shot_is_the_references(pool):
     compared = 0
     for results in (CORPUS / "expected").glob("*.txt"):
         header, *lines = results.read_text().splitlines()
-        totals = {key: int(value) for key, value in (word.split("=") for word in header.split()[1:])}
+        totals = {
+            key: int(value) for key, value in (word.split("=") for word in header.split()[1:])
+        }
         text = (CORPUS / "kickmix" / f"{results.stem}.kmx").read_bytes()
         for path in (CORPUS / "kickmix").glob(f"{results.stem}.*"):
             card, _ = saved(pool, path, shots=totals["shots"], shake=text)
             found = Path("shots.txt").read_text().replace("#", "").splitlines()
             assert [line.split() for line in found] == [line.split() for line in lines], path
-            assert (card.toffoli_total, card.clifford_total) == (totals["toffoli"], totals["clifford"])
+            assert (card.toffoli_total, card.clifford_total) == (
+                totals["toffoli"],
+                totals["clifford"],
+            )
             assert card.qubits == totals["qubits"]
             assert card.ops == totals["ops"] or path.suffix == ".kmb"
             compared += 1
@@ -33,7 +38,9 @@ def test_cases_find_each_kind_of_fault(pool):
     names = ["inc3", "inc3_wrong_order", "inc3_wrong_phase", "inc3_wrong_garbage"]
     files = [CORPUS / "kickmix" / f"{name}.kmx" for name in names]
     cards = pool.simulate(files, 800, cases=CORPUS / "kickmix" / "inc3_test_cases.txt")
-    counts = [(card.failures.value, card.failures.phase > 0, card.failures.ancilla) for card in cards]
+    counts = [
+        (card.failures.value, card.failures.phase > 0, card.failures.ancilla) for card in cards
+    ]
     assert counts == [(0, False, 0), (800, False, 0), (0, True, 0), (0, False, 400)]
 
 

@@ -119,7 +119,9 @@ def test_the_official_evaluation_draws_from_the_hash_of_the_ops(pool):
     cards = pool.simulate([raw, circuits.mix(1), circuits.mix(1, format="kmx")], official=True)
     assert len({(card.toffoli_total, card.clifford_total) for card in cards}) == 1
     assert cards[0].shots == cards[0].failures.value == 9024
-    for shot, target, offset in zip(cards[0].first_failures, points[::2], points[1::2], strict=True):
+    for shot, target, offset in zip(
+        cards[0].first_failures, points[::2], points[1::2], strict=True
+    ):
         assert shot.inputs == target + offset
         assert shot.expected[:2] == chord(SECP256K1, *target, *offset)
 
@@ -177,7 +179,9 @@ def test_agrees_with_kickmix(pool, make, check):
 
 def test_a_broken_candidate_costs_the_others_nothing(cpu):
     Path("adder.kmx").write_bytes(circuits.adder(4))
-    good, broken, missing = cpu.simulate([Path("adder.kmx"), b"X", "gone"], cases=[([3, 5], [8, 5])])
+    good, broken, missing = cpu.simulate(
+        [Path("adder.kmx"), b"X", "gone"], cases=[([3, 5], [8, 5])]
+    )
     assert (good.error, good.shots, good.failures.value) == (None, 1, 0)
     assert broken.error == "<candidate 1>: line 1: X takes 1 qubit, not 0"
     assert pickle.loads(pickle.dumps([good, missing])) == [good, missing]

@@ -68,7 +68,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
-    let request = arguments.request(session.settings.seed)?;
+    let request = arguments.request(session.seed())?;
     let Arguments { files, files_from, cases, shake, save_shots, .. } = &arguments;
     let mut in_use: Vec<&Path> =
         files.iter().chain(files_from).chain(cases).chain(shake).map(|it| &**it).collect();

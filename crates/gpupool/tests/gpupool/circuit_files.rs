@@ -95,7 +95,7 @@ fn a_bad_record_is_refused_with_its_number() {
         verdict(file(Format::Kmx, &ops))
     );
     for format in [Format::OpsBin, Format::RawOpsBin] {
-        refuses(changed(format, 8, 4_000_000_000), "claims 4000000000 ops");
+        refuses(changed(format, 8, 4_000_000_000), "4000000000 ops are too many");
         refuses(changed(format, 8, 2_000_000_000), "but the file ends after 2");
         refuses(changed(format, 8, 1), "goes on after the 1 ops");
         refuses([file(format, &ops), vec![1]].concat(), "c: ");

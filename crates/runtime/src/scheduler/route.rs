@@ -2,8 +2,8 @@
 //!
 //! Many units balance by themselves, as devices pull them. A few do not, so they are planned: each,
 //! heaviest first, goes to the device that would finish it earliest. That alone can end a tenth
-//! late, so units are then moved and swapped while that helps. Only each device's next chunk is
-//! handed out, and the rest is planned anew from what that one has shown.
+//! late, so units are then moved and swapped while that helps, and a short search looks for better.
+//! Only each device's next chunk is handed out, and the rest is planned anew from what that shows.
 
 use std::ops::Range;
 
@@ -18,6 +18,19 @@ const IDLE_SHARE: f64 = 0.02;
 
 /// What it takes to hear of a result and to answer, besides a device's own latency.
 const TURN_SECONDS: f64 = 1e-4;
+
+/// A plan replaces another only if it takes less than this share of its time.
+const BETTER: f64 = 0.999;
+
+/// Enough to try every plan for a handful of units, in well under a millisecond.
+const MOST_TRIES: u32 = 2000;
+
+struct Search {
+    best: Vec<Set>,
+    /// When a better plan must end.
+    bound: f64,
+    tries_left: u32,
+}
 
 struct Table<'a> {
     work: &'a Work,
@@ -68,14 +81,39 @@ impl Table<'_> {
             while self.improve(&mut sets).is_some() {}
             sets
         });
-        improved.into_iter().min_by(|a, b| self.makespan(a).total_cmp(&self.makespan(b)))
+        let best =
+            improved.into_iter().min_by(|a, b| self.makespan(a).total_cmp(&self.makespan(b)))?;
+        let mut search =
+            Search { bound: self.makespan(&best) * BETTER, best, tries_left: MOST_TRIES };
+        self.branch(all, &mut vec![0; devices.len()], &mut search);
+        Some(search.best)
+    }
+
+    /// Tries each way to add the units that are `left` to `sets`, while the tries last.
+    fn branch(&self, left: Set, sets: &mut [Set], search: &mut Search) {
+        let Some(unit) = members(left).next() else {
+            let end = self.makespan(sets);
+            if end < search.bound {
+                (search.best, search.bound) = (sets.into(), end * BETTER);
+            }
+            return;
+        };
+        for device in 0..sets.len() {
+            let Some(tries_left) = search.tries_left.checked_sub(1) else { return };
+            search.tries_left = tries_left;
+            if self.finish(device, sets[device] | unit) < search.bound {
+                sets[device] ^= unit;
+                self.branch(left ^ unit, sets, search);
+                sets[device] ^= unit;
+            }
+        }
     }
 
     /// Relieves the device that ends last by the best move or swap, if there is one.
     fn improve(&self, sets: &mut [Set]) -> Option<()> {
         let ends = (0..sets.len()).map(|device| (device, self.finish(device, sets[device])));
         let (last, end) = ends.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let (mut soonest, mut best) = (end * (1.0 - 1e-3), None);
+        let (mut soonest, mut best) = (end * BETTER, None);
         for other in (0..sets.len()).filter(|&other| other != last) {
             for given in members(sets[last]) {
                 for traded in members(sets[other]).chain([0]).map(|taken| given | taken) {

@@ -22,9 +22,9 @@ fn six_candidates_on_a_mixed_pool_finish_within_5_percent_of_the_best_assignment
     for (overhead, setup) in [(0.0, 0.0), (0.6, 0.0), (0.0, 0.6)] {
         let model = |device: usize| {
             let unit_seconds = MILLISECONDS[device].map(|time| time / 1e3).to_vec();
-            // All that the scheduler knows of a card is its mean speed.
-            let cost =
-                Cost::with_rate(TOFFOLIS.iter().sum::<f64>() / unit_seconds.iter().sum::<f64>());
+            // All that the scheduler knows of a card is the rate that fits its times best.
+            let dot = |other: &[f64]| TOFFOLIS.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
+            let cost = Cost::with_rate(dot(&TOFFOLIS) / dot(&unit_seconds));
             let cost = if device == 2 {
                 Cost { overhead: cost.overhead + overhead, setup, ..cost }
             } else {

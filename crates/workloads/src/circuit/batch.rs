@@ -64,12 +64,13 @@ pub fn run(
             Some((earlier, receipts)) => (earlier.then(run), receipts.and(receipt)),
             None => (run, receipt),
         };
-        if verdicts.len() == candidates.len() {
-            return Ok((verdicts, run, receipt));
-        } else if !run.complete {
+        if !run.complete {
             let cause = || Error::new(ErrorKind::Interrupted, "the run ended before its turn");
             let unrun = candidates[verdicts.len()..].iter().map(Candidate::name);
             verdicts.extend(unrun.map(|file| Verdict::Broken { error: cause().at(&file), file }));
+            // Dropping the receipts keeps the checkpoints of the jobs that are complete.
+            return Ok((verdicts, run, Receipt::default()));
+        } else if verdicts.len() == candidates.len() {
             return Ok((verdicts, run, receipt));
         }
         whole = Some((run, receipt));

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use gpupool_runtime::{Error, Result, wire};
+use gpupool_runtime::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::compile::{Compiled, Listing, compile};
@@ -24,8 +24,7 @@ struct Contents {
     compiled: Compiled,
     /// The stream of the official evaluation, if it was read for that.
     official: Option<Shake>,
-    #[serde(skip)]
-    digest: OnceLock<[u8; 32]>,
+    digest: [u8; 32],
 }
 
 impl Circuit {
@@ -46,10 +45,11 @@ impl Circuit {
     }
 
     fn new(name: String, ops: u64, listing: Listing, official: Option<Shake>) -> Result<Self> {
-        let (listed_bytes, compiled) = (listing.bytes(), compile(listing)?);
+        let (listed_bytes, digest) = (listing.bytes(), listing.digest());
+        let compiled = compile(listing)?;
         let (steps, slots) = (compiled.program.steps(), compiled.program.slots);
         tracing::debug!(name, ops, listed_bytes, steps, slots, "compiled");
-        Ok(Self(Arc::new(Contents { name, ops, compiled, official, digest: OnceLock::new() })))
+        Ok(Self(Arc::new(Contents { name, ops, compiled, official, digest })))
     }
 
     /// What results call it.
@@ -85,10 +85,10 @@ impl Circuit {
         self.0.official.as_ref()
     }
 
-    /// A hash of all that decides its results.
-    pub(super) fn digest(&self) -> [u8; 32] {
+    /// All that decides what is found of it. That leaves out the gates that are known to be active.
+    pub(super) fn fingerprint(&self) -> impl Serialize {
         let Contents { compiled, official, digest, .. } = &*self.0;
-        *digest.get_or_init(|| blake3::hash(&wire::encode(&(compiled, official))).into())
+        (digest, official, compiled.program.toffoli, compiled.program.clifford)
     }
 }
 

@@ -11,13 +11,13 @@ use gpupool_runtime::{
 };
 
 use super::WORKLOAD;
-use super::engine::{UNIT_SHOTS, guess_words};
+use super::engine::{THREAD_UNITS, UNIT_SHOTS, guess_words};
 use super::findings::Findings;
 use super::job::{CircuitJob, Entrant, streams_at_once};
 use super::request::Conditions;
 
-/// Weight is steps times shots. A CPU thread does about this much in a second.
-const THREAD_RATE: f64 = 1.2e11;
+/// Weight is steps times shots. A CPU thread does about this much of each of its units in a second.
+const THREAD_RATE: f64 = 1.1e11;
 
 /// The steps that take a thread as long as one bit of a SHAKE stream.
 const SHAKE_EFFORT: f64 = 30.0;
@@ -95,7 +95,7 @@ impl Plan for CircuitPlan<'_> {
     fn granule(&self, device: &DeviceInfo) -> u128 {
         let processors = device.processors;
         u128::from(match (device.kind, self.job.conditions.is_streamed()) {
-            (Kind::Cpu, false) => processors,
+            (Kind::Cpu, false) => THREAD_UNITS as u32 * processors,
             (Kind::Cpu, true) => streams_at_once(processors),
             (Kind::Cuda, false) => {
                 (processors * guess_words(self.job.slots()).0 * 32).div_ceil(UNIT_SHOTS as u32)
@@ -147,7 +147,7 @@ impl Plan for CircuitPlan<'_> {
             [only] => format!("circuit {}", only.circuit.name()),
             all => format!("{} circuits", all.len()),
         };
-        let digests: Vec<_> = entrants.iter().map(|it| it.circuit.digest()).collect();
+        let digests: Vec<_> = entrants.iter().map(|it| it.circuit.fingerprint()).collect();
         let workload = (WORKLOAD.name, WORKLOAD.version);
         Some(Identity::new(title, &(workload, &**conditions, digests, self.saved.is_some())))
     }

@@ -53,7 +53,7 @@ impl Term {
             Operator::Multiply => a * b,
             Operator::And => a & b,
             Operator::Or => a | b,
-            Operator::Xor => return Err(Error::input("^ is XOR here: write a power with **")),
+            Operator::Xor => a ^ b,
             Operator::Divide => return Ok(Self::Binary(operator, left.into(), right.into())),
         })
     }
@@ -126,6 +126,11 @@ impl<'a> Parser<'a> {
             if tokens.len() > MOST_TOKENS {
                 return Err(Error::input(format!("it has more than {MOST_TOKENS} symbols")));
             }
+        }
+        let looks_like_a_power =
+            |[a, sign, b]: &[&str; 3]| *sign == "^" && literal(a).and(literal(b)).is_some();
+        if !modular && tokens.array_windows().any(looks_like_a_power) {
+            return Err(Error::input("^ is XOR here: write a power with **"));
         }
         tokens.reverse();
         Ok(Self { tokens, modular, depth: 0 })

@@ -1,6 +1,7 @@
 //! A circuit's ops in compact form: a byte for the gate, and mostly two for each operand.
 
-use gpupool_runtime::{Error, Result};
+use gpupool_runtime::{Error, Result, wire};
+use serde::Serialize;
 
 use super::wires::Wires;
 use crate::circuit::op::{ABSENT, Gate, Op};
@@ -12,7 +13,7 @@ const MOST_PLACES: usize = 1 << 20;
 pub const CONDITIONAL: u8 = 0x80;
 
 /// A place of a register, by its wire's number.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub enum Place {
     Qubit(u32),
     Bit(u32),
@@ -94,8 +95,28 @@ impl Listing {
         Ok(())
     }
 
+    fn arrays(&self) -> [&[u8]; 4] {
+        [&self.gates, self.qubits.bytes(), self.bits.bytes(), bytemuck::cast_slice(&self.angles)]
+    }
+
     /// The memory that the ops take.
     pub fn bytes(&self) -> usize {
-        self.gates.len() + self.qubits.bytes() + self.bits.bytes() + size_of_val(&*self.angles)
+        self.arrays().iter().map(|array| array.len()).sum()
     }
+
+    /// A hash of what the circuit does. Checkpoints hold it, so the arrays are a stored format.
+    pub fn digest(&self) -> [u8; 32] {
+        let hashes: [[u8; 32]; 4] = self.arrays().map(|array| blake3::hash(array).into());
+        blake3::hash(&wire::encode(&(hashes, &self.registers))).into()
+    }
+}
+
+#[test]
+fn an_op_takes_under_12_bytes() {
+    let mut listing = Listing::default();
+    for id in 0..100_000 {
+        let qubits = [0, 1, 2].map(|step| 1_000_000 * ((id + step) % 4000));
+        listing.push(&Op { condition: 40_000 * id, ..Op::new(Gate::Ccx, &qubits) }).unwrap();
+    }
+    assert!((1_000_000..=1_100_000).contains(&listing.bytes()));
 }

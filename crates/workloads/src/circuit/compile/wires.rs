@@ -56,8 +56,8 @@ impl Wires {
         Ok(())
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.mentions)
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.mentions)
     }
 
     /// Each mention's wire, and whether its value is of no use after that. Those of the `kept`

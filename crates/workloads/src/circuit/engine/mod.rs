@@ -15,7 +15,10 @@ use super::check::{CaseTable, Question};
 use super::compile::{Compiled, Placer};
 use super::findings::{FIRST_FAILURES, Findings, Tile};
 
-/// The shots of a unit, which is a CPU's tile.
+/// The units that a thread runs at once, if there are enough for all threads.
+pub const THREAD_UNITS: u64 = 2;
+
+/// The shots of a unit, which fill a cache line.
 pub const UNIT_SHOTS: u64 = 32 * gpupool_kernels::circuit::cpu::WORDS as u64;
 
 /// Takes every tile of an order, in no fixed order.
@@ -135,7 +138,7 @@ impl Engine {
     /// The units that fill the device once, if a shot's state has so many `slots`.
     pub fn granule(&self, slots: u32) -> Result<u64> {
         match self {
-            Self::Cpu(cpu) => Ok(cpu.threads() as u64),
+            Self::Cpu(cpu) => Ok(THREAD_UNITS * cpu.threads() as u64),
             Self::Gpu(launcher) => {
                 launcher.lock().wave(slots).map(|shots| (shots / UNIT_SHOTS).max(1))
             }

@@ -16,11 +16,15 @@ pub fn read(input: &mut dyn Read, mut take: impl FnMut(&Op) -> Result<()>) -> Re
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let (mut input, mut buffer) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
     let (mut number, mut ops) = (0u64, 0);
+    let mut take = |op: &Op| {
+        ops += 1;
+        check_count(ops).and_then(|()| take(op))
+    };
     loop {
         buffer.clear();
         let mut limited = input.by_ref().take(LONGEST_LINE as u64);
         match limited.read_until(b'\n', &mut buffer).map_err(unreadable)? {
-            0 => return check_count(ops).map(|()| ops),
+            0 => return Ok(ops),
             LONGEST_LINE => {
                 let why = "it is longer than 1 MiB, so this is no .kmx, .kmb or ops.bin file";
                 return Err(Error::input(why).at(format!("line {}", number + 1)));
@@ -34,8 +38,7 @@ pub fn read(input: &mut dyn Read, mut take: impl FnMut(&Op) -> Result<()>) -> Re
         }
         for line in buffer.trim_ascii_end().split(|&byte| byte == b'\r') {
             number += 1;
-            let taken = parse(line).and_then(|op| op.map_or(Ok(0), |op| take(&op).map(|()| 1)));
-            ops += taken.map_err(|why| why.at(format!("line {number}")))?;
+            parse(line, &mut take).map_err(|why| why.at(format!("line {number}")))?;
         }
     }
 }
@@ -44,7 +47,8 @@ fn show(word: &[u8]) -> String {
     text::show(&String::from_utf8_lossy(word))
 }
 
-fn parse(line: &[u8]) -> Result<Option<Op>> {
+/// Gives `take` the line's op, if it has one.
+fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
     // A DOS editor ends a file with Ctrl-Z.
     let end = line.iter().position(|byte| matches!(byte, b'#' | b'"' | 0x1a));
     let (line, rest) = line.split_at(end.unwrap_or(line.len()));
@@ -56,7 +60,7 @@ fn parse(line: &[u8]) -> Result<Option<Op>> {
     } else if gate == Some(Gate::InfoTag) {
         return Err(Error::input("INFO_TAG needs a text in quotes"));
     }
-    let Some(name) = name else { return Ok(None) };
+    let Some(name) = name else { return Ok(()) };
     let gate = gate.ok_or_else(|| Error::input(format!("{} is not a gate", show(name))))?;
 
     // Operands come in the order of these stages, and only qubits repeat.
@@ -89,10 +93,20 @@ fn parse(line: &[u8]) -> Result<Option<Op>> {
     if gate == Gate::ZPow && !has_angle {
         return Err(Error::input("Z_POW needs an exponent, such as 0.25"));
     }
-    Ok(Some(op))
+    take(&op)
 }
 
+#[inline]
 fn id(word: &[u8]) -> Result<u32> {
+    let append =
+        |id: u32, digit: &u8| digit.is_ascii_digit().then(|| 10 * id + u32::from(digit - b'0'));
+    let short = (2..=10).contains(&word.len()).then(|| word[1..].iter().try_fold(0, append));
+    short.flatten().map_or_else(|| long_id(word), Ok)
+}
+
+/// One that may not fit, or is no number.
+#[cold]
+fn long_id(word: &[u8]) -> Result<u32> {
     let digits = &word[1..];
     if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
         return Err(Error::input(format!(

@@ -52,11 +52,12 @@ pub fn read(input: &mut dyn BufRead, mut take: impl FnMut(&Op) -> Result<()>) ->
     }
 }
 
+#[inline]
 fn check_count(ops: u64) -> Result<()> {
     if ops <= MAX_OPS {
         return Ok(());
     }
-    Err(Error::input(format!("the file claims {ops} ops, and the most is {MAX_OPS}")))
+    Err(Error::input(format!("{ops} ops are too many: the most is {MAX_OPS}")))
 }
 
 /// Only the system's own errors have a code. The others are a decoder's.

@@ -52,8 +52,7 @@ pub fn read(
             )));
         }
         for record in block.as_chunks().0 {
-            let taken = decode(record).and_then(|op| take(&op));
-            taken.map_err(|why| why.at(format!("op {number}")))?;
+            decode(record, &mut take).map_err(|why| why.at(format!("op {number}")))?;
             number += 1;
         }
         if block.len() < RECORD * BLOCK_RECORDS {
@@ -63,8 +62,9 @@ pub fn read(
     }
 }
 
+/// Returning the op in a `Result` would copy it in pieces that stall the CPU.
 #[inline]
-fn decode(record: &[u8; RECORD]) -> Result<Op> {
+fn decode(record: &[u8; RECORD], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
     let [code, ids @ ..] = bytemuck::cast::<_, [u64; 7]>(*record).map(u64::from_le);
     let unknown = || Error::input(format!("{} is not the code of a gate", code as u32));
     let gate = Gate::from_code(code as u32).ok_or_else(unknown)?;
@@ -74,7 +74,7 @@ fn decode(record: &[u8; RECORD]) -> Result<Op> {
         return Err(too_high(&ids.into_iter().find(|&id| is_high(id)).unwrap_or_default()));
     }
     let [c2, c1, t, bit, condition, register] = ids.map(|id| id as u32);
-    Ok(Op { gate, qubits: [c2, c1, t], bit, condition, register, angle: 0 })
+    take(&Op { gate, qubits: [c2, c1, t], bit, condition, register, angle: 0 })
 }
 
 pub fn write(
