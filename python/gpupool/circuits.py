@@ -26,6 +26,10 @@ __all__ = [
 ]
 
 
+def _count(value: int | None, name: str = "pad") -> int | None:
+    return None if value is None else counted(name, value, 32)
+
+
 def adder(
     width: int, *, uncompute: str = "measured", pad: int | None = None, format: str = "kmx"
 ) -> bytes:
@@ -34,14 +38,14 @@ def adder(
     `uncompute` is "measured" or "unitary". `pad` adds gates that cancel, up to so many Toffoli
     gates. `format` is "kmx", "ops" or "raw-ops".
     """
-    return Generated.adder(counted("width", width, 32), uncompute, pad).file(format)
+    return Generated.adder(counted("width", width, 32), uncompute, _count(pad)).file(format)
 
 
 def multiplier(
     modulus: int, *, uncompute: str = "measured", pad: int | None = None, format: str = "kmx"
 ) -> bytes:
     """The file of a circuit for `r2 += r0 * r1` modulo an odd number. See `adder`."""
-    return Generated.multiplier(str(modulus), uncompute, pad).file(format)
+    return Generated.multiplier(str(modulus), uncompute, _count(pad)).file(format)
 
 
 def point_adder(
@@ -53,7 +57,7 @@ def point_adder(
     format: str = "kmx",
 ) -> bytes:
     """The file of a circuit for `(r0, r1) += (r2, r3)`. `inversion` is "lookup" or "fermat"."""
-    return Generated.point_adder(curve, inversion, uncompute, pad).file(format)
+    return Generated.point_adder(curve, inversion, uncompute, _count(pad)).file(format)
 
 
 def mix(rounds: int | None = None, *, format: str = "ops") -> bytes:
@@ -61,4 +65,4 @@ def mix(rounds: int | None = None, *, format: str = "ops") -> bytes:
 
     It has 1,150 qubits, and by default 9 million ops.
     """
-    return Generated.mix(None if rounds is None else counted("rounds", rounds, 32)).file(format)
+    return Generated.mix(_count(rounds, "rounds")).file(format)

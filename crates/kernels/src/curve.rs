@@ -134,6 +134,7 @@ pub type Point<E> = Option<[E; 2]>;
 
 /// Adds each of `addends` to its place in `sums`, on a curve whose coefficient of x is `a`.
 /// `scratch` is at least twice as long as `sums`.
+#[inline(never)]
 pub fn add_all<F: Field>(
     field: &F,
     a: F::Element,
@@ -142,7 +143,8 @@ pub fn add_all<F: Field>(
     scratch: &mut [F::Element],
 ) {
     let zero = bytemuck::Zeroable::zeroed();
-    let (runs, scratch) = scratch.split_at_mut(sums.len());
+    // A length that is known would have every loop unrolled, and a GPU's driver compile for seconds.
+    let (runs, scratch) = scratch.split_at_mut(core::hint::black_box(sums.len()));
     for ((run, sum), addend) in runs.iter_mut().zip(&*sums).zip(addends) {
         *run = match (*sum, *addend) {
             (Some([x1, _]), Some([x2, _])) if x1 != x2 => field.difference(x2, x1),

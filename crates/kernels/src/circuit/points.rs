@@ -76,10 +76,10 @@ pub(super) unsafe fn pose<F: Field>(
             if first_plane > 0 && register.start >= task.checked {
                 break;
             }
-            for (value, point) in
-                values.iter_mut().zip(if index < 2 { &*targets } else { &*offsets })
-            {
-                *value = field.value(point.unwrap_or(Zeroable::zeroed())[index % 2]);
+            let side = core::hint::black_box(if index < 2 { &*targets } else { &*offsets });
+            for (value, point) in values.iter_mut().zip(side) {
+                let [x, y] = point.unwrap_or(Zeroable::zeroed());
+                *value = field.value(if index % 2 == 0 { x } else { y });
             }
             column.write(Register { start: first_plane + register.start, ..*register }, values);
         }

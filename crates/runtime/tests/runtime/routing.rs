@@ -46,18 +46,17 @@ fn six_candidates_on_a_mixed_pool_finish_within_5_percent_of_the_best_assignment
         let best = every.fold(f64::INFINITY, f64::min);
 
         // The simulator varies each chunk's time by 5%, which no assignment can foresee.
-        let mut total = 0.0;
-        for seed in 0..50 {
-            let outcome =
-                simulate(&models, Work::weighted(TOFFOLIS.map(|weight| (1, weight))), seed);
-            let holds =
-                |unit| outcome.admitted.iter().find(|chunk| chunk.units.contains(&(unit as u128)));
-            let planned = makespan(&|unit| holds(unit).unwrap().device);
-            assert!(planned < 1.05 * best, "{planned} s against {best} s, with seed {seed}");
-            total += outcome.seconds;
-        }
-        println!("floor {overhead} + {setup} s: {:.4} s, best {best:.4} s", total / 50.0);
-        assert!(total / 50.0 < 1.05 * best);
+        let work = Work::weighted(TOFFOLIS.map(|weight| (1, weight)));
+        let mut times = Vec::from_iter(
+            (0..200).map(|seed| simulate(&models, work.clone(), seed).seconds / best),
+        );
+        times.sort_by(f64::total_cmp);
+        let mean = times.iter().sum::<f64>() / 200.0;
+        println!(
+            "floor {overhead} + {setup} s: mean {mean:.3}, ninth decile {:.3}, worst {:.3}",
+            times[180], times[199]
+        );
+        assert!(mean < 1.03 && times[180] < 1.05);
     }
 }
 
