@@ -81,8 +81,8 @@ impl<S: Simd, const N: usize> Word for Vectors<S, N> {
     #[inline(always)]
     fn ones(self) -> u32 {
         let mut ones = 0;
-        for vector in self.0 {
-            for bits in bytemuck::cast::<[u32; WORDS], [u64; WORDS / 2]>(*vector) {
+        for vector in &self.0 {
+            for bits in &bytemuck::cast::<[u32; WORDS], [u64; WORDS / 2]>(**vector) {
                 ones += u64::from(bits.count_ones());
             }
         }
@@ -116,8 +116,8 @@ impl<S: Simd, const N: usize> Tile<S, N> {
     #[inline(always)]
     fn write(&self, array: *mut [Line; N], index: u32, word: Vectors<S, N>) {
         // SAFETY: the promise of `simulate`.
-        for (line, vector) in unsafe { &mut *array.add(index as usize) }.iter_mut().zip(word.0) {
-            *line = Line(*vector);
+        for (line, vector) in unsafe { &mut *array.add(index as usize) }.iter_mut().zip(&word.0) {
+            *line = Line(**vector);
         }
     }
 
