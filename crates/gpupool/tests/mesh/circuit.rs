@@ -9,9 +9,10 @@ fn a_worker_gives_the_local_results(devices: &str) {
     let (_worker, entry) = Process::worker(&home, devices);
     home.run("make-circuit point-adder -o points.kmx");
     home.run("make-circuit mix --rounds 5 -o mix.bin");
+    home.run("make-circuit adder --width 512 --uncompute unitary -o adder.bin");
     home.write("cases", "1 2 3 4 -> 1 2 3 4\n5 6 7 8 -> 0 0 0 0\n");
     // The last has more first failures than fit in one message.
-    let many = ["mix.bin"; 150].join(" ");
+    let many = ["adder.bin"; 500].join(" ");
     for job in [
         "points.kmx mix.bin --point-add p=251,a=0,b=7 --shots 5000",
         "points.kmx mix.bin --cases cases --shots 99",
