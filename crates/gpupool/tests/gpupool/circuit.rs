@@ -68,8 +68,13 @@ fn generated_circuits_pass_and_fail_without_one_toffoli_gate() {
         let failures = score("cpu", design.ops(), &request).failures;
         assert_eq!((failures.value, failures.any), (Some(0), 0), "design {index}");
         // Some gates never act, such as one on the carry into the lowest place.
-        let mut gaps =
-            design.ops().enumerate().filter(|(_, op)| op.gate == Gate::Ccx).take(8).peekable();
+        let mut gaps = design
+            .ops()
+            .enumerate()
+            .filter(|(_, op)| op.gate == Gate::Ccx)
+            .step_by(13)
+            .take(8)
+            .peekable();
         let matters = |(gap, _)| {
             let spoilt = design.ops().take(gap).chain(design.ops().skip(gap + 1));
             score("cpu", spoilt, &request).failures.any > 0

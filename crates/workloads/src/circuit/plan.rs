@@ -22,6 +22,9 @@ const THREAD_RATE: f64 = 1.1e11;
 /// The steps that take a thread as long as one bit of a SHAKE stream.
 const SHAKE_EFFORT: f64 = 30.0;
 
+/// The same for one byte of a saved shot.
+const TEXT_EFFORT: f64 = 1200.0;
+
 /// What a shot of a circuit costs.
 pub fn effort(Entrant { circuit, question }: &Entrant, conditions: &Conditions) -> f64 {
     let compiled = circuit.compiled();
@@ -55,9 +58,9 @@ impl Plan for CircuitPlan<'_> {
     fn work(&self) -> Work {
         let (CircuitJob { conditions, entrants }, each) = (&self.job, self.job.units_each());
         let unit_shots = if conditions.is_streamed() { conditions.shots } else { UNIT_SHOTS };
-        let work = Work::weighted(
-            entrants.iter().map(|it| (each, unit_shots as f64 * effort(it, conditions))),
-        );
+        let text = self.saved.as_ref().map_or(0.0, |saved| TEXT_EFFORT * saved.output_bytes as f64);
+        let stretch = |it| (each, unit_shots as f64 * (effort(it, conditions) + text));
+        let work = Work::weighted(entrants.iter().map(stretch));
         match self.saved.as_ref().map(Plan::work) {
             Some(rows) => Work {
                 largest_chunk: rows.largest_chunk.div_ceil(unit_shots.into()),
