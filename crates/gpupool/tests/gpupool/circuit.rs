@@ -72,7 +72,7 @@ fn generated_circuits_pass_and_fail_without_one_toffoli_gate() {
             .ops()
             .enumerate()
             .filter(|(_, op)| op.gate == Gate::Ccx)
-            .step_by(13)
+            .step_by(101)
             .take(8)
             .peekable();
         let matters = |(gap, _)| {
