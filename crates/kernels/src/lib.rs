@@ -23,6 +23,7 @@ macro_rules! unrolled {
 pub mod carry;
 pub mod element;
 pub mod encode;
+pub mod field;
 pub mod modular;
 pub mod real;
 pub mod search;
