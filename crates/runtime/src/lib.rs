@@ -18,6 +18,7 @@ mod pool;
 pub mod rows;
 mod run;
 pub mod scheduler;
+pub mod shards;
 pub mod wire;
 
 pub use device::{Cpu, Device, DeviceInfo, DeviceList, Kind, Processor};

@@ -9,7 +9,7 @@ use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::rows::{RowFile, RowsPlan, Source, Speed, Target};
 use gpupool_runtime::{
     DeviceInfo, Error, ErrorKind, Identity, Job, Kind, Options, Pool, Receipt, Result, Run,
-    folders, wire,
+    folders, shards, wire,
 };
 
 use crate::table::{Array, Columns, Table, content_hash};
@@ -255,19 +255,13 @@ impl Rows<'_> {
                 .map(|shard| vec![shard]));
         }
 
-        let total: u64 = gpus.iter().map(|(_, gpu)| u64::from(gpu.multiprocessors())).sum();
-        let (mut parts, mut before, mut start) = (Vec::new(), 0, 0);
-        for (id, gpu) in &gpus {
-            before += u64::from(gpu.multiprocessors());
-            let end = (table.rows() * before).div_ceil(total);
-            if end > start || parts.is_empty() {
-                parts.push((
-                    start..end,
-                    self.allocate(end - start, Place::Cuda(gpu.card()))?,
-                    &**id,
-                ));
+        let weights: Vec<_> = gpus.iter().map(|(_, gpu)| gpu.multiprocessors()).collect();
+        let mut parts = Vec::new();
+        for ((id, gpu), rows) in gpus.iter().zip(shards::split(table.rows(), &weights)) {
+            if !rows.is_empty() || parts.is_empty() {
+                let array = self.allocate(rows.end - rows.start, Place::Cuda(gpu.card()))?;
+                parts.push((rows, array, &**id));
             }
-            start = end;
         }
         if table.place().is_none() {
             // The shards read their rows at the same time.
@@ -275,18 +269,11 @@ impl Rows<'_> {
         }
         let open =
             |(rows, array, id): (Range<u64>, _, _)| Ok((rows.start, table.part(rows)?, array, id));
-        let mut parts = parts.into_iter().map(open).collect::<Result<Vec<_>>>()?;
+        let parts = parts.into_iter().map(open).collect::<Result<Vec<_>>>()?;
         let make = |(first, mut table, array, id)| {
             self.make((Numbered { table: &mut table, first }, Some(id)), array)
         };
-        let shards: Result<Vec<_>> = std::thread::scope(|scope| {
-            let first = parts.remove(0);
-            let others: Vec<_> =
-                parts.into_iter().map(|part| scope.spawn(move || make(part))).collect();
-            let others =
-                others.into_iter().map(|thread| thread.join().expect("devices' panics are caught"));
-            [make(first)].into_iter().chain(others).collect()
-        });
+        let shards: Result<Vec<_>> = shards::side_by_side(parts, make).into_iter().collect();
         Ok(shards?.into_iter().collect())
     }
 

@@ -1,20 +1,26 @@
 //! Bytes in host memory, on a card, or behind a file or a conversion.
 
 mod host;
+mod output;
 
 use std::any::Any;
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::cuda::{Card, Gpu, Memory};
+pub use output::Output;
+
+use crate::cuda::{Card, Memory};
 use crate::{Error, ErrorKind, Result};
 
 /// Keeps somebody else's memory alive.
 pub type Owner = Arc<dyn Any + Send + Sync>;
 
-/// Bytes that are not in memory as they are: a file, or an array that is converted as it is read.
-/// Several threads call it at once, for different ranges.
-pub trait Store: Send + Sync {
+/// Bytes that are not in memory as they are: a file, an array that is converted as it is read, or
+/// memory on another host. Several threads call it at once, for different ranges.
+pub trait Store: Any + Send + Sync {
     /// Fills `to` with the bytes from `offset` on.
     fn read(&self, _offset: usize, _to: &mut [u8]) -> Result<()> {
         Err(Error::new(ErrorKind::Fault, "this buffer cannot be read"))
@@ -23,6 +29,11 @@ pub trait Store: Send + Sync {
     /// Replaces the bytes from `offset` on.
     fn write(&self, _offset: usize, _from: &[u8]) -> Result<()> {
         Err(Error::new(ErrorKind::Fault, "this buffer cannot be written"))
+    }
+
+    /// Whether the bytes are known to be gone for good.
+    fn is_lost(&self) -> bool {
+        false
     }
 }
 
@@ -125,6 +136,50 @@ impl Buffer {
     /// The first `len` bytes of `store`.
     pub fn stored(store: Arc<dyn Store>, len: usize) -> Self {
         Self { storage: Arc::new(Storage::Stored(store)), range: 0..len, digest: None }
+    }
+
+    /// A file's bytes, which the system reads in as they are used. A pipe is read to its end now.
+    /// The file must not change while the buffer lives.
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let read = || {
+            let mut file = File::open(path)?;
+            // SAFETY: the file is only read, and a job's input must not change while it runs.
+            match unsafe { memmap2::Mmap::map(&file) } {
+                Ok(map) if !map.is_empty() => {
+                    let (address, len) = (map.as_ptr() as u64, map.len());
+                    // SAFETY: the map is its own owner.
+                    Ok(unsafe { Self::borrow(Place::Host, address, len, Arc::new(map)) })
+                }
+                _ => {
+                    let mut bytes = Vec::new();
+                    file.read_to_end(&mut bytes).map(|_| Self::from_vec(bytes))
+                }
+            }
+        };
+        read().map_err(|error| Error::io(path, error))
+    }
+
+    /// The store behind it, if that is an `S`, and where in the store its bytes start.
+    pub fn store<S: Store>(&self) -> Option<(&S, usize)> {
+        let Storage::Stored(store) = &*self.storage else { return None };
+        (&**store as &dyn Any).downcast_ref().map(|store| (store, self.range.start))
+    }
+
+    /// Whether the bytes are known to be gone, with the host that held them.
+    pub fn is_lost(&self) -> bool {
+        matches!(&*self.storage, Storage::Stored(store) if store.is_lost())
+    }
+
+    /// The bytes in host memory, copied only if they are not there.
+    pub fn to_host(&self) -> Result<Self> {
+        if self.as_host().is_some() { Ok(self.clone()) } else { self.copy_to(Place::Host) }
+    }
+
+    /// A copy in new memory at `place`.
+    pub fn copy_to(&self, place: Place) -> Result<Self> {
+        let copy = Output::allocate(place, self.len())?;
+        let result = copy.buffer().clone();
+        copy.fill_from(self).map(|()| result)
     }
 
     /// The number of bytes.
@@ -241,90 +296,5 @@ impl Buffer {
 impl std::fmt::Debug for Buffer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Buffer({} bytes)", self.len())
-    }
-}
-
-/// The sole right to write a buffer.
-#[derive(Debug)]
-pub struct Output(Buffer);
-
-impl Output {
-    /// Claims `buffer`.
-    ///
-    /// # Safety
-    /// Its bytes must be writable, and nobody else may use them while they are being written.
-    pub unsafe fn new(buffer: Buffer) -> Self {
-        Self(buffer)
-    }
-
-    /// New memory. See [`Buffer::allocate`].
-    pub fn allocate(place: Place, len: usize) -> Result<Self> {
-        Buffer::allocate(place, len).map(Self)
-    }
-
-    /// The bytes, to be read once the writing is done.
-    pub fn buffer(&self) -> &Buffer {
-        &self.0
-    }
-
-    /// The bytes, if they are in host memory.
-    pub fn as_host(&mut self) -> Option<&mut [u8]> {
-        // SAFETY: the promise of `new`.
-        self.0.host_pointer().map(|bytes| unsafe { &mut *bytes })
-    }
-
-    /// The right to write some of the bytes.
-    ///
-    /// # Safety
-    /// Parts that are written at the same time must not overlap.
-    pub unsafe fn part(&self, range: Range<usize>) -> Self {
-        Self(self.0.slice(range))
-    }
-
-    /// Replaces the bytes from `offset` on, wherever they are.
-    pub fn write(&mut self, offset: usize, from: &[u8]) -> Result<()> {
-        let mut part = Self(self.0.slice(offset..offset + from.len()));
-        if let Some(bytes) = part.as_host() {
-            bytes.copy_from_slice(from);
-            return Ok(());
-        }
-        match &*part.0.storage {
-            Storage::Stored(store) => store.write(part.0.range.start, from),
-            // SAFETY: `from` is borrowed until the copy is done.
-            _ => part.fill_from(&unsafe {
-                Buffer::borrow(Place::Host, from.as_ptr() as u64, from.len(), Arc::new(()))
-            }),
-        }
-    }
-
-    /// Copies all of `from`, which has the same length, and waits.
-    pub fn fill_from(mut self, from: &Buffer) -> Result<()> {
-        assert_eq!(from.len(), self.0.len(), "a copy needs equal lengths");
-        let on_card = |buffer: &Buffer| match buffer.location() {
-            Some((Place::Cuda(card), address)) => Some((card, address)),
-            _ => None,
-        };
-        let ((card, address), upward) = match (on_card(&self.0), on_card(from)) {
-            (Some(to), _) => (to, true),
-            (None, Some(from)) => (from, false),
-            (None, None) => {
-                if let Some(to) = self.as_host() {
-                    return from.read(0, to);
-                }
-                let mut bytes = vec![0; from.len()];
-                return from.read(0, &mut bytes).and_then(|()| self.write(0, &bytes));
-            }
-        };
-        let gpu = Gpu::whole(card)?;
-        let stream = gpu.lease(|| gpu.stream())?;
-        // SAFETY: the address is that of a buffer of this length, and the stream is waited for.
-        let copied = unsafe {
-            if upward {
-                gpu.upload(&stream, from, address)
-            } else {
-                gpu.download(&stream, address, &self)
-            }
-        };
-        copied.and(stream.synchronize())
     }
 }

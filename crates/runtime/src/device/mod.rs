@@ -15,6 +15,7 @@ pub(crate) use local::contain;
 pub use sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 
+use crate::buffer::{Buffer, Place};
 use crate::cuda::Gpu;
 use crate::{Chunk, Error, Job};
 
@@ -39,6 +40,16 @@ pub trait Device: Send + Sync {
     /// Whether it has failed so that only a new process can use it again. This call may block.
     fn is_broken(&self) -> bool {
         false
+    }
+
+    /// Memory where its chunks reach it best, which outlives any job. This call may block.
+    ///
+    /// A remote device's memory stays on its host, and only its own chunks can read or write it.
+    fn allocate(&self, len: usize) -> crate::Result<Buffer> {
+        match self.processor() {
+            Some(Processor::Gpu(gpu)) => Buffer::allocate(Place::Cuda(gpu.card()), len),
+            _ => Buffer::allocate(Place::Host, len),
+        }
     }
 
     /// The hardware, if it is in this process.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{RowBytes, unpack};
-use crate::buffer::{Output, Place};
+use crate::buffer::{Buffer, Output, Place};
 use crate::{Cancel, Chunk, Cpu, Result, wire};
 
 /// Light work on less than this is over before another thread could wake.
@@ -22,36 +22,46 @@ pub fn on_cpu(
     cancel: &Cancel,
     compute: impl Fn(u64, &[u8], &mut [u8]) -> Option<usize> + Sync,
 ) -> Result<Vec<u8>> {
-    let (rows, input, output) = unpack(chunk, bytes)?;
-    let (row_bytes, total) =
-        ((bytes.input + bytes.output).max(1), input.len() + output.buffer().len());
+    let compute = |first, inputs: &[&[u8]], output: &mut [u8]| {
+        compute(first, inputs[0], output).map(|bad| first + bad as u64)
+    };
+    on_cpu_with_inputs(cpu, chunk, (1, bytes), smallest_piece, cancel, compute)
+        .map(|first_bad| wire::encode(&first_bad))
+}
+
+/// As [`on_cpu`], for a chunk with a number of `inputs`. `compute` may return an alarm, which is any
+/// number that rises with the row. The lowest is returned.
+pub fn on_cpu_with_inputs(
+    cpu: &Cpu,
+    chunk: &Chunk,
+    (inputs, bytes): (usize, RowBytes),
+    smallest_piece: usize,
+    cancel: &Cancel,
+    compute: impl Fn(u64, &[&[u8]], &mut [u8]) -> Option<u64> + Sync,
+) -> Result<Option<u64>> {
+    let (rows, inputs, output) = unpack(chunk, inputs, bytes)?;
+    let row_bytes = inputs.len() * bytes.input + bytes.output;
+    let (row_bytes, total) = (row_bytes.max(1), rows * row_bytes);
     let piece_rows =
         (total / (4 * cpu.threads())).clamp(smallest_piece, LARGEST_PIECE).div_ceil(row_bytes);
 
     let run_piece = |index: usize| -> Result<Option<u64>> {
         cancel.check()?;
         let (start, end) = (index * piece_rows, rows.min((index + 1) * piece_rows));
-        let mut input = input.slice(start * bytes.input..end * bytes.input);
-        if input.as_host().is_none() {
-            let staged = Output::allocate(Place::Host, input.len())?;
-            let copy = staged.buffer().clone();
-            staged.fill_from(&input)?;
-            input = copy;
-        }
-        let input = input.as_host().expect("it is on the host by now");
+        let stage = |input: &Buffer| input.slice(start * bytes.input..end * bytes.input).to_host();
+        let staged = inputs.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        let input = &staged.iter().filter_map(Buffer::as_host).collect::<Vec<_>>();
         // SAFETY: pieces do not overlap.
         let mut output = unsafe { output.part(start * bytes.output..end * bytes.output) };
         let first = chunk.units.start as u64 + start as u64;
-        let bad = if let Some(output) = output.as_host() {
-            compute(first, input, output)
+        if let Some(output) = output.as_host() {
+            Ok(compute(first, input, output))
         } else {
             let mut staged = Output::allocate(Place::Host, output.buffer().len())?;
             let staged = staged.as_host().expect("it is on the host");
             let bad = compute(first, input, staged);
-            output.write(0, staged)?;
-            bad
-        };
-        Ok(bad.map(|bad| first + bad as u64))
+            output.write(0, staged).map(|()| bad)
+        }
     };
 
     let first_bad = match rows.div_ceil(piece_rows) {
@@ -64,5 +74,5 @@ pub fn on_cpu(
         }
     };
     // `compute` may have given up half way.
-    cancel.check().map(|()| wire::encode(&first_bad))
+    cancel.check().map(|()| first_bad)
 }

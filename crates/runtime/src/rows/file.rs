@@ -159,6 +159,13 @@ impl RowFile {
         Ok(())
     }
 
+    /// Adds to the end of a file whose rows differ in length. Such a file cannot be resumed.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let end = self.header.len() as u64 + self.body_bytes;
+        self.body_bytes += bytes.len() as u64;
+        self.partial.check(self.partial.file.write_all_at(bytes, end))
+    }
+
     /// Gives the whole file its name.
     pub fn commit(self) -> Result<()> {
         let Partial { file, path } = &*self.partial;

@@ -21,6 +21,8 @@ pub struct Piece<'a> {
     pub rows: u64,
     /// The rows of input.
     pub input: u64,
+    /// The rows of each input, where there are several.
+    pub inputs: Vec<u64>,
     /// The rows of output.
     pub output: u64,
     /// Working room, aligned to 256 bytes.
@@ -85,11 +87,26 @@ pub fn on_gpu(
     cancel: &Cancel,
     launch: impl Fn(&Piece) -> Result<()> + Sync,
 ) -> Result<Vec<u8>> {
-    let (rows, input, output) = unpack(chunk, bytes)?;
+    on_gpu_with_inputs(gpu, chunk, (1, bytes), scratch_bytes, cancel, launch)
+        .map(|first_bad| wire::encode(&first_bad))
+}
+
+/// As [`on_gpu`], for a chunk with a number of `inputs`. It returns the lowest alarm, which is any
+/// number that rises with the row.
+pub fn on_gpu_with_inputs(
+    gpu: &Gpu,
+    chunk: &Chunk,
+    (inputs, bytes): (usize, RowBytes),
+    scratch_bytes: usize,
+    cancel: &Cancel,
+    launch: impl Fn(&Piece) -> Result<()> + Sync,
+) -> Result<Option<u64>> {
+    let (rows, inputs, output) = unpack(chunk, inputs, bytes)?;
     let here = Place::Cuda(gpu.card());
     let staged =
         |buffer: &Buffer, row_bytes| if buffer.address_at(here).is_some() { 0 } else { row_bytes };
-    let room = [staged(input, bytes.input), staged(output.buffer(), bytes.output), scratch_bytes];
+    let staged_inputs = inputs.iter().map(|input| staged(input, bytes.input)).sum();
+    let room = [staged_inputs, staged(output.buffer(), bytes.output), scratch_bytes];
     let row_room = room.iter().sum::<usize>().max(1);
     // Copying threads wait for each other after each piece, so there are only enough to overlap.
     let overlapping = room[0] > 0 && room[1] > 0;
@@ -114,30 +131,40 @@ pub fn on_gpu(
     }
 
     let (alarm, both) = (workspace.alarm.address(), &workspace.lanes);
-    let piece = |index: usize| -> (Piece, Buffer, Output) {
+    let piece = |index: usize| -> (Piece, Vec<Buffer>, Output) {
         let (start, end) = (index * piece_rows, rows.min((index + 1) * piece_rows));
         let Lane { stream, memory } = &both[index % 2];
         let base = memory.as_ref().expect("it was just allocated").address();
-        let input = input.slice(start * bytes.input..end * bytes.input);
+        let slice = |input: &Buffer| input.slice(start * bytes.input..end * bytes.input);
+        let (inputs, mut free): (Vec<_>, _) = (inputs.iter().map(slice).collect(), base);
+        let place = |input: &Buffer| {
+            let address = input.address_at(here).unwrap_or(free);
+            free += (staged(input, bytes.input) * piece_rows) as u64;
+            address
+        };
+        let addresses: Vec<u64> = inputs.iter().map(place).collect();
         // SAFETY: pieces do not overlap.
         let output = unsafe { output.part(start * bytes.output..end * bytes.output) };
         let piece = Piece {
             stream,
             first: chunk.units.start as u64 + start as u64,
             rows: (end - start) as u64,
-            input: input.address_at(here).unwrap_or(base),
+            input: addresses.first().copied().unwrap_or(base),
+            inputs: addresses,
             output: output.buffer().address_at(here).unwrap_or(base + input_room as u64),
             scratch: base + (input_room + output_room) as u64,
             alarm,
         };
-        (piece, input, output)
+        (piece, inputs, output)
     };
     let start = |index| {
-        let (piece, input, _) = piece(index);
+        let (piece, inputs, _) = piece(index);
         cancel.check()?;
-        if input_room > 0 {
-            // SAFETY: the lane has room, its stream orders all that uses it, and `finish` waits.
-            unsafe { gpu.upload(piece.stream, &input, piece.input)? };
+        for (input, &address) in inputs.iter().zip(&piece.inputs) {
+            if staged(input, bytes.input) > 0 {
+                // SAFETY: the lane has room, its stream orders all that uses it, and `finish` waits.
+                unsafe { gpu.upload(piece.stream, input, address)? };
+            }
         }
         launch(&piece)
     };
@@ -163,5 +190,5 @@ pub fn on_gpu(
     };
     let ran = run();
     let first_bad = workspace.finish(lanes);
-    ran.and(first_bad).map(|first_bad| wire::encode(&first_bad))
+    ran.and(first_bad)
 }

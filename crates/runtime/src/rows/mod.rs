@@ -10,9 +10,9 @@ mod plan;
 
 use std::ops::Range;
 
-pub use cpu::{LIGHT_PIECE, on_cpu};
+pub use cpu::{LIGHT_PIECE, on_cpu, on_cpu_with_inputs};
 pub use file::RowFile;
-pub use gpu::{Piece, on_gpu};
+pub use gpu::{Piece, on_gpu, on_gpu_with_inputs};
 pub use plan::{RowsPlan, Speed, Target};
 
 use crate::buffer::{Buffer, Output, Place};
@@ -34,27 +34,32 @@ pub trait Source: Send {
 
     /// Some rows. Ranges mostly follow one another, but may go back.
     fn read(&mut self, rows: Range<u64>) -> Result<Buffer>;
+
+    /// Some rows of each input, for a job that has several. [`Source::row_bytes`] counts them all.
+    fn read_inputs(&mut self, rows: Range<u64>) -> Result<Vec<Buffer>> {
+        Ok(vec![self.read(rows)?])
+    }
 }
 
 /// Bytes in a row of input and of output.
 #[derive(Clone, Copy, Debug)]
 pub struct RowBytes {
-    /// Of input.
+    /// Of each input.
     pub input: usize,
     /// Of output.
     pub output: usize,
 }
 
-/// A chunk's rows, input and output, once they are known to agree. A chunk may come from another host.
-fn unpack(chunk: &Chunk, bytes: RowBytes) -> Result<(usize, &Buffer, &Output)> {
+/// A chunk's rows, inputs and output, once they are known to agree. A chunk may come from another host.
+fn unpack(chunk: &Chunk, inputs: usize, bytes: RowBytes) -> Result<(usize, &[Buffer], &Output)> {
     let holds = |buffer: &Buffer, row: usize| {
         count(&chunk.units).checked_mul(row as u128) == Some(buffer.len() as u128)
     };
-    match (&chunk.inputs[..], &chunk.outputs[..]) {
-        ([input], [output])
-            if holds(input, bytes.input) && holds(output.buffer(), bytes.output) =>
-        {
-            Ok((count(&chunk.units) as usize, input, output))
+    let inputs_agree =
+        chunk.inputs.len() == inputs && chunk.inputs.iter().all(|input| holds(input, bytes.input));
+    match &chunk.outputs[..] {
+        [output] if inputs_agree && holds(output.buffer(), bytes.output) => {
+            Ok((count(&chunk.units) as usize, &chunk.inputs, output))
         }
         _ => Err(Error::new(ErrorKind::Fault, "a chunk's buffers do not match its rows")),
     }

@@ -129,14 +129,14 @@ impl Plan for RowsPlan<'_> {
     }
 
     fn chunk(&mut self, units: Range<u128>, _device: &DeviceInfo) -> Result<Chunk> {
-        let input = self.source.read(units.start as u64..units.end as u64)?;
+        let inputs = self.source.read_inputs(units.start as u64..units.end as u64)?;
         let bytes = self.output_range(&units);
         let output = match &mut self.target {
             // SAFETY: the work is not repeatable, so no two chunks with the same rows run at once.
             Target::Memory(output) | Target::Borrowed(output) => unsafe { output.part(bytes) },
             Target::File(file) => file.window(bytes),
         };
-        Ok(Chunk { units, inputs: vec![input], outputs: vec![output], ..Chunk::default() })
+        Ok(Chunk { units, inputs, outputs: vec![output], ..Chunk::default() })
     }
 
     fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()> {
