@@ -51,7 +51,10 @@ impl Multiplier {
     pub fn available() -> impl Iterator<Item = Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
-            (Level::Ifma, is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("bmi2")),
+            (
+                Level::Ifma,
+                is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("bmi2"),
+            ),
             #[cfg(target_arch = "x86_64")]
             (Level::Mulx, is_x86_feature_detected!("bmi2")),
             (Level::Plain, true),
@@ -97,7 +100,9 @@ impl Multiplier {
 impl Launch<'_> {
     fn modulus(&self) -> &Modulus {
         match self {
-            Self::Pass(Pass { rows, .. }) | Self::Inversion(Inversion { rows, .. }) => &rows.modulus,
+            Self::Pass(Pass { rows, .. }) | Self::Inversion(Inversion { rows, .. }) => {
+                &rows.modulus
+            }
         }
     }
 }
@@ -145,7 +150,9 @@ unsafe fn run_rows<L: Lanes>(lanes: &L, launch: Launch, rows: Range<u64>, outcom
     let mut frame = Thread { pass, slots };
     for row in rows.step_by(width as usize) {
         // SAFETY: the caller's promise.
-        unsafe { machine::interpret(lanes, &mut frame, (&pass.rows, row), pass.length, &mut raise) };
+        unsafe {
+            machine::interpret(lanes, &mut frame, (&pass.rows, row), pass.length, &mut raise)
+        };
     }
     if pass.fold != Operation::COPY {
         let mut totals = [U256::ZERO; u32::BITS as usize];

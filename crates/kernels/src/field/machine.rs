@@ -3,9 +3,7 @@
 use bytemuck::cast;
 
 use super::ELEMENT_BYTES;
-use super::program::{
-    CAUSE_BITS, Instruction, Inversion, Location, Operation, Rows, ZERO_DIVISOR,
-};
+use super::program::{CAUSE_BITS, Instruction, Inversion, Location, Operation, Rows, ZERO_DIVISOR};
 use crate::modular::{Modulus, U256, power};
 
 /// Arithmetic on some neighbouring rows at once. A mask has a bit for each, the first lowest.

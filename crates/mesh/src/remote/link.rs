@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use gpupool_runtime::{Cpu, Error, Result};
 use tokio::net::TcpStream;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
+use super::shard::Holder;
 use crate::PORT;
 use crate::protocol::{self, DescribeRequest, Inventory};
 use crate::tls::Tls;
@@ -37,6 +38,8 @@ pub(super) struct Connection {
     pub inventory: Inventory,
     /// Carries no bulk data, so that chunks and pings never wait behind it.
     pub control: Channel,
+    /// Opened for the first shard.
+    pub holder: OnceCell<Holder>,
     /// The one host that `control` reached, where a name stands for several.
     peer: SocketAddr,
     tls: Tls,
@@ -98,7 +101,14 @@ impl Link {
         self.latency_nanoseconds.store(latency.as_nanos() as u64, Relaxed);
         let threads = Cpu::available_threads().min(inventory.threads as usize);
         let lanes = (0..threads.clamp(1, MOST_LANES)).map(|_| Mutex::default()).collect();
-        Ok(Connection { inventory, control, peer, tls: self.tls.clone(), lanes })
+        Ok(Connection {
+            inventory,
+            control,
+            holder: OnceCell::new(),
+            peer,
+            tls: self.tls.clone(),
+            lanes,
+        })
     }
 
     fn check_versions(&self, worker: &Inventory) -> Result<()> {

@@ -2,12 +2,14 @@
 
 mod link;
 mod session;
+mod shard;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::device::{Reporter, Session, Worker};
 use gpupool_runtime::{Device, DeviceInfo, Error, Job, Result};
 use link::{Link, with_port};
@@ -113,6 +115,10 @@ impl Device for RemoteDevice {
 
     fn open(&self, job: Arc<dyn Job>, reporter: Reporter) -> Box<dyn Session> {
         session::open(self.threads.clone(), self.target.clone(), job, reporter)
+    }
+
+    fn allocate(&self, len: usize) -> Result<Buffer> {
+        shard::allocate(self.target.clone(), &self.threads, len)
     }
 
     fn latency(&self) -> Duration {

@@ -16,6 +16,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::Target;
 use super::link::Connection;
+use super::shard::set_aside;
 use crate::protocol::{self, Data, command::Command, event::Event, violation};
 use crate::transfer::{AGAIN, Transfers};
 use crate::transport::{Threads, failure};
@@ -242,7 +243,9 @@ impl<'a> Call<'a> {
                     Some(protocol::Event { event: Some(event) }) => self.on_event(event).map_err(End::Lost)?,
                     _ => return Err(End::Away(Error::device("the worker ended the job"))),
                 },
-                Some((id, chunk)) = chunks.recv(), if !self.is_draining => send(self.launch(id, chunk)),
+                Some((id, chunk)) = chunks.recv(), if !self.is_draining => {
+                    send(self.launch(id, chunk).map_err(End::Lost)?);
+                }
                 error = &mut trouble => return Err(End::Lost(error)),
                 Some(ended) = self.lanes.join_next() => {
                     return Err(End::Away(ended.unwrap_or_else(Error::device)));
@@ -252,7 +255,13 @@ impl<'a> Call<'a> {
         Err(End::Away(Error::device("it is stopping")))
     }
 
-    fn launch(&mut self, id: u64, Chunk { units, brief, inputs, outputs }: Chunk) -> Command {
+    fn launch(
+        &mut self,
+        id: u64,
+        Chunk { units, brief, inputs, outputs }: Chunk,
+    ) -> Result<Command> {
+        let (inputs, held_inputs) = set_aside(&self.connection, inputs, |input| input)?;
+        let (outputs, held_outputs) = set_aside(&self.connection, outputs, Output::buffer)?;
         let mut packer = self.transfers.pack();
         let brief_bytes = Buffer::from_vec(brief);
         let brief = packer.send(&brief_bytes);
@@ -272,9 +281,11 @@ impl<'a> Call<'a> {
             brief: Some(brief),
             inputs: sent,
             outputs: outputs.iter().map(|output| output.buffer().len() as u64).collect(),
+            held_inputs,
+            held_outputs,
         };
         self.flights.push_back(Flight { id, sent: Instant::now(), offered, outputs, is_bulky });
-        Command::Chunk(chunk)
+        Ok(Command::Chunk(chunk))
     }
 
     fn on_event(&mut self, event: Event) -> Result<()> {

@@ -29,6 +29,8 @@ pub(super) struct Memory {
 #[derive(Default)]
 struct Usage {
     bytes: AtomicU64,
+    /// Those of them that are in shards, for which it is no use to wait.
+    held: AtomicU64,
     /// Some are free again, or can be freed.
     eased: Notify,
 }
@@ -52,6 +54,7 @@ struct Cache {
 /// Goes back to the budget when the last user of its buffer lets go.
 pub(super) struct Charge {
     size: u64,
+    is_held: bool,
     usage: Arc<Usage>,
 }
 
@@ -78,6 +81,9 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
+        if self.is_held {
+            self.usage.held.fetch_sub(cost(self.size), Relaxed);
+        }
         self.usage.bytes.fetch_sub(cost(self.size), Relaxed);
         self.usage.eased.notify_one();
     }
@@ -101,11 +107,11 @@ impl Memory {
     /// only if they could never fit. Its first poll takes its place in the line.
     pub async fn reserve(&self, wants: Vec<Want>) -> Result<Vec<Grant>> {
         let total = wants.iter().fold(0u64, |total, &(size, _)| total.saturating_add(cost(size)));
-        if total > self.limit {
-            let why =
-                format!("no room for {total} bytes in the worker's --memory of {}", self.limit);
-            return Err(Error::new(ErrorKind::OutOfMemory, why));
-        }
+        let could_fit = || match total > self.limit.saturating_sub(self.usage.held.load(Relaxed)) {
+            true => Err(self.no_room(total)),
+            false => Ok(()),
+        };
+        could_fit()?;
         if Arc::strong_count(&self.waiters) == 1
             && let Some(grants) = self.grant(&wants)
         {
@@ -115,11 +121,33 @@ impl Memory {
         // Otherwise tokio may have a busy task yield before it has joined the line.
         let _turn = tokio::task::unconstrained(self.turn.lock()).await;
         loop {
+            could_fit()?;
             match self.grant(&wants) {
                 Some(grants) => return Ok(grants),
                 None => self.usage.eased.notified().await,
             }
         }
+    }
+
+    /// Room for a shard, at once or not at all. Shards get at most half, so that chunks still run.
+    pub fn hold(&self, size: u64) -> Result<Buffer> {
+        let fits = |held: u64| held.checked_add(cost(size)).filter(|&held| held <= self.limit / 2);
+        self.usage.held.fetch_update(Relaxed, Relaxed, fits).map_err(|_| self.no_room(size))?;
+        let Some(Grant::Room(mut charge)) =
+            self.grant(&[(size, None)]).and_then(|mut all| all.pop())
+        else {
+            self.usage.held.fetch_sub(cost(size), Relaxed);
+            return Err(self.no_room(size));
+        };
+        charge.is_held = true;
+        // Whoever is waiting may now never fit.
+        self.usage.eased.notify_one();
+        Ok(charge.allocate()?.buffer().clone())
+    }
+
+    fn no_room(&self, size: u64) -> Error {
+        let why = format!("no room for {size} bytes in the worker's --memory of {}", self.limit);
+        Error::new(ErrorKind::OutOfMemory, why)
     }
 
     /// All of `wants`, if there is room once the cache has given way.
@@ -140,7 +168,7 @@ impl Memory {
                 return None;
             }
         }
-        let room = |size| Grant::Room(Charge { size, usage: self.usage.clone() });
+        let room = |size| Grant::Room(Charge { size, is_held: false, usage: self.usage.clone() });
         let grants = wants.iter().zip(found);
         Some(
             grants

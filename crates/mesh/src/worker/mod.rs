@@ -4,6 +4,7 @@ mod listener;
 mod memory;
 mod service;
 mod session;
+mod shelf;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -15,6 +16,7 @@ use gpupool_runtime::device::Sandbox;
 use gpupool_runtime::{Device, DeviceInfo, Error, ErrorKind, Observer, Processor, Result};
 use memory::Memory;
 use parking_lot::Mutex;
+use shelf::Shelf;
 use tokio::sync::watch;
 
 use crate::transfer::Transfers;
@@ -34,7 +36,7 @@ pub struct Settings {
     /// The address to listen on. Port 0 picks a free one. The default is `127.0.0.1:8320`.
     pub listen: SocketAddr,
     /// The most bytes of clients' inputs and outputs to hold at once, a quarter of which may be the
-    /// cache. The process needs more. The default is half of what the host or container has.
+    /// cache, and half shards. The process needs more. The default is half of what the host or container has.
     pub memory_bytes: Option<u64>,
     /// Where users' own kernels run. By default there is no such place, and they are refused.
     pub sandbox: Option<Sandbox>,
@@ -59,11 +61,19 @@ struct Host {
     registry: Registry,
     sandbox: Option<Sandbox>,
     memory: Memory,
+    shelf: Shelf,
     sessions: Mutex<HashMap<u64, Arc<Transfers>>>,
     next_session: AtomicU64,
     draining: watch::Sender<bool>,
     /// Why a device will not work again in this process.
     broken: OnceLock<Error>,
+}
+
+impl Host {
+    fn device(&self, id: &str) -> Result<&Arc<dyn Device>> {
+        let found = self.devices.iter().find(|known| known.info().id == id);
+        found.ok_or_else(|| Error::device("the worker has no such device"))
+    }
 }
 
 impl Worker {
@@ -85,6 +95,7 @@ impl Worker {
             registry,
             sandbox: settings.sandbox.clone(),
             memory: Memory::new(settings.memory_bytes),
+            shelf: Shelf::default(),
             sessions: Mutex::default(),
             next_session: AtomicU64::new(1),
             draining: watch::Sender::new(false),
@@ -102,6 +113,11 @@ impl Worker {
     /// What it serves.
     pub fn devices(&self) -> Vec<DeviceInfo> {
         self.host.devices.iter().map(|device| device.info().clone()).collect()
+    }
+
+    /// The shards that it keeps for clients.
+    pub fn shards(&self) -> usize {
+        self.host.shelf.len()
     }
 
     /// The jobs that are open, counting each once for every device.

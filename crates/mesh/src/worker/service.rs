@@ -1,4 +1,4 @@
-//! The worker's three calls.
+//! The worker's calls.
 
 use std::sync::Arc;
 
@@ -7,9 +7,12 @@ use gpupool_runtime::Cpu;
 use tokio::sync::mpsc;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::shelf::Tenant;
 use super::{Host, session};
 use crate::protocol::worker_server::Worker;
-use crate::protocol::{self, Command, DescribeRequest, Event, Inventory, Piece};
+use crate::protocol::{
+    self, Allocated, Command, DescribeRequest, Event, Holding, Inventory, Piece,
+};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -25,6 +28,7 @@ impl Service {
 impl Worker for Service {
     type RunStream = BoxStream<'static, Result<Event, Status>>;
     type CarryStream = BoxStream<'static, Result<Piece, Status>>;
+    type HoldStream = BoxStream<'static, Result<Allocated, Status>>;
 
     async fn describe(&self, _: Request<DescribeRequest>) -> Answer<Inventory> {
         self.check_open()?;
@@ -42,6 +46,15 @@ impl Worker for Service {
         let (sender, mut events) = mpsc::unbounded_channel();
         tokio::spawn(session::serve(self.0.clone(), commands.into_inner(), sender));
         Ok(Response::new(stream::poll_fn(move |context| events.poll_recv(context)).boxed()))
+    }
+
+    async fn hold(&self, requests: Request<Streaming<Holding>>) -> Answer<Self::HoldStream> {
+        self.check_open()?;
+        let mut tenant = Tenant::new(self.0.clone());
+        let answers = requests.into_inner().filter_map(move |holding| {
+            std::future::ready(holding.map(|holding| tenant.serve(holding.request?)).transpose())
+        });
+        Ok(Response::new(answers.boxed()))
     }
 
     async fn carry(&self, pieces: Request<Streaming<Piece>>) -> Answer<Self::CarryStream> {

@@ -105,8 +105,7 @@ impl Client {
                     Some(_) => return Err(refusal(violation("a command is out of turn"))),
                 },
                 Some((id, chunk)) = gathering.next() => {
-                    let outputs = chunk.map(|chunk| {
-                        let outputs = chunk.outputs.iter().map(|to| to.buffer().clone()).collect();
+                    let outputs = chunk.map(|(chunk, outputs)| {
                         session.submit(id, chunk);
                         outputs
                     });
@@ -143,8 +142,7 @@ impl Client {
         Open { device, workload, version, description }: Open,
         reports: UnboundedSender<Result<Report, Status>>,
     ) -> Result<Box<dyn Session>> {
-        let found = self.host.devices.iter().find(|known| known.info().id == device);
-        let device = found.ok_or_else(|| Error::device("the worker has no such device"))?;
+        let device = self.host.device(&device)?;
         if self.host.registry.versions.get(&workload) != Some(&version) {
             return Err(Error::device(format!(
                 "the worker does not have version {version} of {workload:?}: install the same \
@@ -162,20 +160,36 @@ impl Client {
         tokio::task::spawn_blocking(start).await.map_err(|why| Error::new(ErrorKind::Fault, why))?
     }
 
-    fn gather(&self, chunk: protocol::Chunk) -> BoxFuture<'_, Result<Chunk>> {
-        let protocol::Chunk { start, end, brief, mut inputs, outputs, .. } = chunk;
+    /// The chunk with all its buffers, and those of its outputs that go back to the client.
+    fn gather(&self, chunk: protocol::Chunk) -> BoxFuture<'_, Result<(Chunk, Vec<Buffer>)>> {
+        let protocol::Chunk {
+            start,
+            end,
+            brief,
+            mut inputs,
+            outputs,
+            held_inputs,
+            held_outputs,
+            ..
+        } = chunk;
         let units = start.unwrap_or_default().into()..end.unwrap_or_default().into();
         inputs.push(brief.unwrap_or_default());
-        if units.start > units.end || inputs.len() + outputs.len() > MOST_BUFFERS {
+        let buffers = inputs.len() + outputs.len() + held_inputs.len() + held_outputs.len();
+        if units.start > units.end || buffers > MOST_BUFFERS {
             self.transfers.announce(last_transfer(&inputs));
             let error = violation("a chunk runs backwards, or has too many buffers");
             return Box::pin(async { Err(error) });
         }
         let coming = self.obtain(inputs, outputs);
         Box::pin(async move {
-            let (mut inputs, outputs) = coming.await?;
+            let (mut inputs, mut outputs) = coming.await?;
             let brief = on_host(&inputs.pop().expect("the brief was put last")).into();
-            Ok(Chunk { units, brief, inputs, outputs })
+            let returning = outputs.iter().map(|to| to.buffer().clone()).collect();
+            let shelf = &self.host.shelf;
+            shelf.fill_in(&mut inputs, &held_inputs, |input| input)?;
+            // SAFETY: the client had the sole right to write these bytes, and has handed it on.
+            shelf.fill_in(&mut outputs, &held_outputs, |to| unsafe { Output::new(to) })?;
+            Ok((Chunk { units, brief, inputs, outputs }, returning))
         })
     }
 

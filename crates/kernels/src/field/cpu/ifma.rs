@@ -98,13 +98,19 @@ impl Ifma {
     /// Sorts the limbs of four rows into two vectors of two limbs each, or back.
     #[inline(always)]
     fn regroup(&self, a: __m512i, b: __m512i) -> [__m512i; 2] {
-        [self.shuffle(a, b, [0, 4, 8, 12, 1, 5, 9, 13]), self.shuffle(a, b, [2, 6, 10, 14, 3, 7, 11, 15])]
+        [
+            self.shuffle(a, b, [0, 4, 8, 12, 1, 5, 9, 13]),
+            self.shuffle(a, b, [2, 6, 10, 14, 3, 7, 11, 15]),
+        ]
     }
 
     /// The low halves of both vectors, then the high halves.
     #[inline(always)]
     fn trade_halves(&self, a: __m512i, b: __m512i) -> [__m512i; 2] {
-        [self.shuffle(a, b, [0, 1, 2, 3, 8, 9, 10, 11]), self.shuffle(a, b, [4, 5, 6, 7, 12, 13, 14, 15])]
+        [
+            self.shuffle(a, b, [0, 1, 2, 3, 8, 9, 10, 11]),
+            self.shuffle(a, b, [4, 5, 6, 7, 12, 13, 14, 15]),
+        ]
     }
 }
 
