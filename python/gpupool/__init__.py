@@ -11,6 +11,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from ._field import Field, FieldArray, R1cs, WitnessCheck
 from ._kernel import Kernel
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
@@ -23,15 +24,19 @@ __all__ = [
     "Best",
     "Device",
     "DeviceError",
+    "Field",
+    "FieldArray",
     "Kernel",
     "Labs",
     "Loader",
     "MaxCut",
     "Pool",
     "Qubo",
+    "R1cs",
     "Run",
     "SearchResult",
     "Share",
+    "WitnessCheck",
     "__version__",
 ]
 

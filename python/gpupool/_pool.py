@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import _native, _search
+from ._field import Field, R1cs, WitnessCheck
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
 
@@ -190,6 +191,23 @@ class Pool(_native.Pool):
             label=label,
             header=header,
         )
+
+    def field(self, prime: str | int = "bn254", *, smallest_shard: int | None = None) -> Field:
+        """A prime field, whose arrays live on this pool's devices.
+
+        `prime` is "bn254", "bn254-fq", "bls12-381", "secp256k1", or any odd prime below 2**256.
+        An array takes one more device for each `smallest_shard` elements.
+        """
+        return Field(self, prime, smallest_shard)
+
+    def check_witness(self, circuit: str | os.PathLike[str] | R1cs, witness: Any) -> WitnessCheck:
+        """Finds every row of a circom circuit that `witness` violates.
+
+        `circuit` is a .r1cs file, or an `R1cs`, which is read only once and can have signal names.
+        `witness` is a .wtns or JSON file, or values as for `Field.array`. A witness that does not
+        suit the circuit, and a circuit with custom gates, raise `ValueError`.
+        """
+        return (circuit if isinstance(circuit, R1cs) else R1cs(circuit))._check(self, witness)
 
     def loader(
         self,

@@ -17,6 +17,7 @@
 pub mod cli;
 mod diagnostics;
 mod encode;
+mod field;
 mod map;
 mod pool;
 mod workers;
@@ -34,6 +35,10 @@ pub use gpupool_runtime::{
 pub use gpupool_workloads::Element;
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
+};
+pub use gpupool_workloads::field::{
+    AtZero, ByteOrder, Field, FieldArray, Operand, Prime, R1cs, Reading, U256, Values, Verdict,
+    Witness, decimal,
 };
 #[doc(hidden)]
 pub use gpupool_workloads::kernel::look_in_python_path;

@@ -4,6 +4,7 @@ mod array;
 mod call;
 mod dtype;
 mod encode;
+mod field;
 mod import;
 mod kernel;
 mod pool;
@@ -38,6 +39,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<array::Array>()?;
     module.add_class::<encode::Batches>()?;
     module.add_class::<encode::Loader>()?;
+    module.add_class::<field::Field>()?;
+    module.add_class::<field::FieldArray>()?;
+    module.add_class::<field::R1cs>()?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;

@@ -1,6 +1,7 @@
 //! The things that a pool can compute.
 
 pub mod encode;
+pub mod field;
 pub mod kernel;
 pub mod map;
 mod npy;

@@ -5,8 +5,12 @@ use std::sync::Arc;
 use gpupool_runtime::{Description, Error, Job, Pool, Result};
 
 /// Every built-in workload.
-pub const WORKLOADS: &[Workload] =
-    &[crate::search::WORKLOAD, crate::encode::WORKLOAD, crate::map::WORKLOAD];
+pub const WORKLOADS: &[Workload] = &[
+    crate::search::WORKLOAD,
+    crate::encode::WORKLOAD,
+    crate::map::WORKLOAD,
+    crate::field::WORKLOAD,
+];
 
 /// What the worker, `selftest` and `bench` need to know of a workload.
 pub struct Workload {

@@ -1,6 +1,7 @@
 //! The command line. The Python package installs it too.
 
 mod encode;
+mod field;
 mod housekeeping;
 mod kernel;
 mod output;
@@ -38,6 +39,8 @@ enum Command {
     Search(search::Arguments),
     /// Turn each row of a file into a quantum state vector
     Encode(encode::Arguments),
+    /// Compute in a 256-bit prime field, or check circom witnesses
+    Field(field::Arguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
     /// Run one job for the worker that started this process
@@ -97,6 +100,7 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
+        Command::Field(arguments) => field::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
         Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),

@@ -67,6 +67,15 @@ impl Multiplier {
         Self::available().next().unwrap_or(Self(Level::Plain))
     }
 
+    /// A guess at the seconds that a product takes.
+    pub fn product_seconds(self) -> f64 {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Ifma => 3e-9,
+            _ => 15e-9,
+        }
+    }
+
     /// Runs a launch.
     ///
     /// # Safety

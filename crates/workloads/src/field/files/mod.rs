@@ -1,0 +1,76 @@
+//! Files of field elements.
+
+pub(super) mod big_endian;
+mod evaluation;
+mod read;
+mod text;
+mod write;
+
+use std::path::Path;
+use std::str::FromStr;
+
+pub use evaluation::{Evaluated, Evaluation};
+use gpupool_runtime::{Error, Result};
+use serde::Serialize;
+
+use crate::text::show;
+
+/// The order of the 32 bytes in a raw record. Nothing in such a file shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum ByteOrder {
+    /// Low byte first, as arkworks and circom write.
+    Little,
+    /// High byte first, as gnark and Ethereum write.
+    Big,
+}
+
+impl FromStr for ByteOrder {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_lowercase().trim_end_matches("-endian") {
+            "little" | "le" => Ok(Self::Little),
+            "big" | "be" => Ok(Self::Big),
+            _ => {
+                Err(Error::input(format!("{} is not a byte order: use little or big", show(name))))
+            }
+        }
+    }
+}
+
+/// How to read a file of values.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    /// That of raw records, which need it.
+    pub byte_order: Option<ByteOrder>,
+    /// Whether a value at or above the prime stands for its residue. By default it is an error.
+    pub reduce: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+enum Format {
+    Wtns,
+    Npy,
+    Json,
+    Text,
+    Raw(ByteOrder),
+}
+
+impl Format {
+    /// The format that a file's extension stands for, if any.
+    fn named(path: &Path, byte_order: Option<ByteOrder>) -> Result<Option<Self>> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Ok(Some(match &*extension {
+            "wtns" => Self::Wtns,
+            "npy" => Self::Npy,
+            "json" => Self::Json,
+            "txt" | "csv" | "tsv" => Self::Text,
+            "bin" | "raw" => Self::Raw(byte_order.ok_or_else(no_byte_order)?),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+fn no_byte_order() -> Error {
+    Error::input("raw 32-byte records need their byte order: give --byte-order little or big")
+}
