@@ -5,6 +5,9 @@
 #[path = "../gpupool/command.rs"]
 mod command;
 mod daemon;
+mod field;
+#[path = "../gpupool/field_cases.rs"]
+mod field_cases;
 mod gpu;
 mod hosts;
 mod process;
