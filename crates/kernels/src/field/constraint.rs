@@ -4,6 +4,8 @@
 //! and a plain 32-byte coefficient. Nothing is converted beforehand, which would take longer than
 //! the check does.
 
+use core::ops::Range;
+
 use bytemuck::{Pod, Zeroable, cast};
 
 use crate::modular::{Modulus, U256};
@@ -41,15 +43,21 @@ pub struct Launch {
     pub verdicts: u64,
 }
 
+/// The words of the terms of the combination at `position`, which moves on to the next.
+#[inline(always)]
+pub fn terms(system: &impl System, position: &mut u64) -> Range<u64> {
+    let (count, start) = (u64::from(system.word(*position)), position.saturating_add(1));
+    *position = system.words().min(start.saturating_add(count * TERM_WORDS));
+    start..*position
+}
+
 /// The value of the combination at `position`, which moves on to the next.
 #[inline(always)]
 fn combination(modulus: &Modulus, system: &impl System, position: &mut u64) -> U256 {
     let minus_one = modulus.value().overflowing_sub(U256::ONE).0;
-    let terms = u64::from(system.word(*position));
-    let end = system.words().min(position.saturating_add(1 + terms * TERM_WORDS));
+    let Range { start: mut term, end } = terms(system, position);
     // Most real terms need no product. Those that do come out divided by 2^256, and are summed apart.
     let (mut whole, mut divided) = (U256::ZERO, U256::ZERO);
-    let mut term = position.saturating_add(1);
     while term < end {
         let (value, coefficient) = (system.wire(system.word(term)), system.coefficient(term + 1));
         if coefficient == U256::ONE {
@@ -63,7 +71,6 @@ fn combination(modulus: &Modulus, system: &impl System, position: &mut u64) -> U
         }
         term += TERM_WORDS;
     }
-    *position = end;
     if divided.is_zero() { whole } else { modulus.add(whole, cast(modulus.to_montgomery(divided))) }
 }
 

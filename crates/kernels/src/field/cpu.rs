@@ -2,15 +2,17 @@
 
 mod bundle;
 #[cfg(target_arch = "x86_64")]
-mod ifma;
+mod digits;
+mod in_memory;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use core::ops::Range;
 
 use bundle::Bundle;
-use bytemuck::pod_read_unaligned;
+pub use in_memory::InMemory;
 
 use super::ELEMENT_BYTES;
-use super::constraint::{self, System};
 use super::machine::{self, Frame, Lanes};
 use super::program::{Instruction, Inversion, Location, Operation, Pass, SLOTS};
 use crate::modular::{Modulus, U256};
@@ -23,7 +25,7 @@ pub struct Multiplier(Level);
 enum Level {
     Plain,
     #[cfg(target_arch = "x86_64")]
-    Mulx,
+    Avx2,
     #[cfg(target_arch = "x86_64")]
     Ifma,
 }
@@ -51,12 +53,9 @@ impl Multiplier {
     pub fn available() -> impl Iterator<Item = Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
-            (
-                Level::Ifma,
-                is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("bmi2"),
-            ),
+            (Level::Ifma, is_x86_feature_detected!("avx512ifma")),
             #[cfg(target_arch = "x86_64")]
-            (Level::Mulx, is_x86_feature_detected!("bmi2")),
+            (Level::Avx2, is_x86_feature_detected!("avx2")),
             (Level::Plain, true),
         ];
         levels.into_iter().filter_map(|(level, present)| present.then_some(Self(level)))
@@ -82,23 +81,39 @@ impl Multiplier {
     /// Its addresses must be those of its rows, which nobody else may write meanwhile.
     pub unsafe fn run(self, launch: Launch) -> Outcome {
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "bmi2")]
-        unsafe fn with_mulx(launch: Launch) -> Outcome {
+        #[target_feature(enable = "avx2")]
+        unsafe fn with_avx2(launch: Launch) -> Outcome {
             // SAFETY: the caller's promise.
-            unsafe { run_with(&Bundle::<_, 2>(*launch.modulus()), launch) }
+            unsafe {
+                run_with(
+                    &Bundle::<_, 2>(digits::Digits::<_, 9>::new(
+                        x86::Avx2::new(),
+                        launch.modulus(),
+                    )),
+                    launch,
+                )
+            }
         }
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx512ifma,bmi2")]
+        #[target_feature(enable = "avx512ifma")]
         unsafe fn with_ifma(launch: Launch) -> Outcome {
             // SAFETY: the caller's promise.
-            unsafe { run_with(&Bundle::<_, 2>(ifma::Ifma::new(launch.modulus())), launch) }
+            unsafe {
+                run_with(
+                    &Bundle::<_, 2>(digits::Digits::<_, 5>::new(
+                        x86::Ifma::new(),
+                        launch.modulus(),
+                    )),
+                    launch,
+                )
+            }
         }
         // SAFETY: the caller's promise, and the CPU has the instructions.
         unsafe {
             match self.0 {
-                Level::Plain => run_with(&Bundle::<_, 2>(*launch.modulus()), launch),
+                Level::Plain => run_with(&Bundle::<_, 4>(*launch.modulus()), launch),
                 #[cfg(target_arch = "x86_64")]
-                Level::Mulx => with_mulx(launch),
+                Level::Avx2 => with_avx2(launch),
                 #[cfg(target_arch = "x86_64")]
                 Level::Ifma => with_ifma(launch),
             }
@@ -206,49 +221,5 @@ impl<Value: Copy> Frame<Value> for Thread<'_, Value> {
     #[inline(always)]
     fn set_slot(&mut self, index: u32, value: Value) {
         self.slots[index as usize] = value;
-    }
-}
-
-/// The bytes of some constraints and of a witness.
-#[derive(Clone, Copy)]
-pub struct InMemory<'a> {
-    /// The rows.
-    pub rows: &'a [u8],
-    /// The wires' plain values.
-    pub witness: &'a [u8],
-}
-
-#[inline(always)]
-fn read<T: bytemuck::Pod>(bytes: &[u8], start: u64) -> T {
-    let rest = bytes.get(start as usize..).and_then(|rest| rest.get(..size_of::<T>()));
-    rest.map_or(T::zeroed(), pod_read_unaligned)
-}
-
-impl System for InMemory<'_> {
-    #[inline(always)]
-    fn words(&self) -> u64 {
-        self.rows.len() as u64 / 4
-    }
-
-    #[inline(always)]
-    fn word(&self, index: u64) -> u32 {
-        read(self.rows, index.wrapping_mul(4))
-    }
-
-    #[inline(always)]
-    fn coefficient(&self, index: u64) -> U256 {
-        read(self.rows, index.wrapping_mul(4))
-    }
-
-    #[inline(always)]
-    fn wire(&self, index: u32) -> U256 {
-        read(self.witness, u64::from(index) * ELEMENT_BYTES as u64)
-    }
-}
-
-impl InMemory<'_> {
-    /// Whether the row that starts at word `position` holds.
-    pub fn holds(&self, modulus: &Modulus, position: u64) -> bool {
-        constraint::holds(modulus, self, position)
     }
 }

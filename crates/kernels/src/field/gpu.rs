@@ -59,9 +59,9 @@ impl Frame<U256> for Thread {
 
     #[inline(always)]
     fn column(&self, location: Location) -> u64 {
-        match location.kind() {
-            Location::ARRAY => parameter(offset_of!(Pass, arrays) + 8 * location.index() as usize),
-            _ => self.scratch + u64::from(location.index()) * self.column_bytes,
+        match location.is(Location::ARRAY) {
+            true => parameter(offset_of!(Pass, arrays) + 8 * location.index() as usize),
+            false => self.scratch + u64::from(location.index()) * self.column_bytes,
         }
     }
 

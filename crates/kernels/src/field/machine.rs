@@ -143,35 +143,38 @@ pub unsafe fn interpret<L: Lanes>(
         let Instruction { operation, left, right, keep } = frame.instruction(index);
         macro_rules! fetch {
             ($location:ident) => {
-                match $location.kind() {
-                    Location::PREVIOUS => previous,
-                    Location::SLOT => frame.slot($location.index()),
-                    Location::CONSTANT => lanes.splat(frame.constant($location.index())),
+                match $location {
                     // SAFETY: the caller's promise.
-                    _ => unsafe { lanes.load(frame.column($location) + offset) },
+                    it if it.is_column() => unsafe { lanes.load(frame.column(it) + offset) },
+                    it if it.is(Location::SLOT) => frame.slot(it.index()),
+                    it if it.is(Location::CONSTANT) => lanes.splat(frame.constant(it.index())),
+                    _ => previous,
                 }
             };
         }
-        let (a, b) = (fetch!(left), fetch!(right));
-        previous = match operation {
-            Operation::MULTIPLY => lanes.multiply(a, b),
-            Operation::ADD => lanes.add(a, b),
-            Operation::SUBTRACT => lanes.subtract(a, b),
+        // In this order the usual left operand stays in its registers.
+        let b = fetch!(right);
+        let a = if left == Location::PREVIOUS { previous } else { fetch!(left) };
+        previous = if operation.is(Operation::MULTIPLY) {
+            lanes.multiply(a, b)
+        } else if operation.is(Operation::ADD) {
+            lanes.add(a, b)
+        } else if operation.is(Operation::SUBTRACT) {
+            lanes.subtract(a, b)
+        } else if operation.is(Operation::SCREEN)
+            && let mask @ 1.. = lanes.too_large(a)
+        {
+            raise(alarm(rows, row, mask, right.index()));
             // A value that was left as it is could spoil other rows, in an inversion.
-            Operation::SCREEN => match lanes.too_large(a) {
-                0 => a,
-                mask => {
-                    raise(alarm(rows, row, mask, right.index()));
-                    lanes.replace(a, mask, U256::ZERO)
-                }
-            },
-            _ => a,
+            lanes.replace(a, mask, U256::ZERO)
+        } else {
+            a
         };
-        match keep.kind() {
-            Location::PREVIOUS => {}
-            Location::SLOT => frame.set_slot(keep.index(), previous),
+        if keep.is_column() {
             // SAFETY: the caller's promise.
-            _ => unsafe { lanes.store(frame.column(keep) + offset, previous) },
+            unsafe { lanes.store(frame.column(keep) + offset, previous) };
+        } else if keep.is(Location::SLOT) {
+            frame.set_slot(keep.index(), previous);
         }
     }
 }

@@ -18,7 +18,7 @@ pub const CAUSE_BITS: u32 = 11;
 /// The cause that a zero divisor has. Any lower one is the number of an input.
 pub const ZERO_DIVISOR: u16 = (1 << CAUSE_BITS) - 1;
 
-/// What an instruction computes.
+/// What an instruction computes. Each is a bit, since testing bits is quicker than a jump table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Operation(u16);
@@ -31,9 +31,15 @@ impl Operation {
     /// `left - right`
     pub const SUBTRACT: Self = Self(2);
     /// `left * right / 2^256`
-    pub const MULTIPLY: Self = Self(3);
+    pub const MULTIPLY: Self = Self(4);
     /// `left` if it is below the modulus. Otherwise 0, and an alarm whose cause is `right`'s index.
-    pub const SCREEN: Self = Self(4);
+    pub const SCREEN: Self = Self(8);
+
+    /// Whether it is `other`, which is not [`Operation::COPY`].
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
 }
 
 /// Where a value is: one of the kinds below, plus an index.
@@ -49,12 +55,12 @@ impl Location {
     /// One of the pass's constants.
     pub const CONSTANT: Self = Self(2 * Self::INDICES);
     /// This row of one of the pass's arrays.
-    pub const ARRAY: Self = Self(3 * Self::INDICES);
+    pub const ARRAY: Self = Self(8 * Self::INDICES);
     /// This row of a scratch column.
     pub const SCRATCH: Self = Self(4 * Self::INDICES);
 
     /// Indices are below this.
-    pub const INDICES: u16 = 1 << 13;
+    pub const INDICES: u16 = 1 << 12;
 
     /// The location of this kind that has `index`.
     pub fn at(self, index: usize) -> Self {
@@ -66,6 +72,18 @@ impl Location {
     #[inline(always)]
     pub fn kind(self) -> Self {
         Self(self.0 & !(Self::INDICES - 1))
+    }
+
+    /// Whether it is of `kind`, which is not [`Location::PREVIOUS`].
+    #[inline(always)]
+    pub fn is(self, kind: Self) -> bool {
+        self.0 & kind.0 != 0
+    }
+
+    /// Whether it is an array or a scratch column.
+    #[inline(always)]
+    pub fn is_column(self) -> bool {
+        self.is(Self(Self::ARRAY.0 | Self::SCRATCH.0))
     }
 
     /// Its index.

@@ -42,7 +42,7 @@ impl FieldJob {
         (self.program.inputs as usize, RowBytes { input: ELEMENT_BYTES, output })
     }
 
-    fn row_bytes(&self) -> f64 {
+    pub fn row_bytes(&self) -> f64 {
         let (inputs, bytes) = self.shape();
         (inputs * bytes.input + bytes.output) as f64
     }

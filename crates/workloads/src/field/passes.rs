@@ -224,6 +224,10 @@ impl Stage {
 }
 
 fn instruction(step: Step, [left, right]: [Location; 2], keep: Location) -> Instruction {
+    // A GPU takes the last result as the left operand without a copy.
+    let commutes = matches!(step, Step::Add(..) | Step::Multiply(..));
+    let [left, right] =
+        if commutes && right == Location::PREVIOUS { [right, left] } else { [left, right] };
     let (operation, right) = match step {
         Step::Copy(_) | Step::Invert { .. } => (Operation::COPY, right),
         Step::Add(..) => (Operation::ADD, right),

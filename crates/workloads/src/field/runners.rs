@@ -8,7 +8,7 @@ use gpupool_kernels::field::program::{Operation, Pass, Rows};
 use gpupool_kernels::field::{BLOCK_THREADS, ELEMENT_BYTES, PTX};
 use gpupool_kernels::modular::U256;
 use gpupool_runtime::cuda::{Gpu, Grid, Kernel, Memory};
-use gpupool_runtime::rows::{LIGHT_PIECE, Piece, on_cpu_with_inputs, on_gpu_with_inputs};
+use gpupool_runtime::rows::{Piece, on_cpu_with_inputs, on_gpu_with_inputs};
 use gpupool_runtime::{Cancel, Chunk, Cpu, Result, Runner, wire};
 
 use super::job::{FieldJob, Tally};
@@ -17,6 +17,9 @@ use super::program::Step;
 
 /// The most elements in a CPU thread's scratch columns.
 const SCRATCH_ELEMENTS: usize = 1 << 17;
+
+/// Work that takes no longer than this is not worth another thread.
+const WAKING_SECONDS: f64 = 4e-5;
 
 /// On the CPU, fewer rows than this do not make up for the one true inversion of each lane.
 const INVERSION_ROWS: usize = 1 << 13;
@@ -103,7 +106,7 @@ impl Runner for CpuRunner {
         };
         let smallest_piece = match job.program.steps.iter().any(Step::is_inversion) {
             true => INVERSION_ROWS * 2 * ELEMENT_BYTES,
-            false => (4.0 * LIGHT_PIECE as f64 / job.program.work().clamp(1.0, 64.0)) as usize,
+            false => (job.row_bytes() * WAKING_SECONDS / job.cpu_seconds()) as usize,
         };
         let alarm =
             on_cpu_with_inputs(&self.cpu, chunk, job.shape(), smallest_piece, cancel, compute)?;

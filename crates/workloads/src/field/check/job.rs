@@ -14,6 +14,10 @@ use crate::field::{Prime, Request, trials};
 /// The rows that a thread takes at once. So few are over before another could wake.
 const BLOCK_ROWS: usize = 1 << 10;
 
+/// The wires of a larger witness are fetched this many rows before they are needed.
+const CACHED_BYTES: usize = 1 << 20;
+const LOOK_AHEAD: usize = 4;
+
 pub struct CheckJob(pub Prime);
 
 impl Job for CheckJob {
@@ -69,7 +73,12 @@ impl CheckRunner {
         let block = |first: usize| {
             let end =
                 if cancel.check().is_ok() { starts.len().min(first + BLOCK_ROWS) } else { first };
-            (first..end).filter(|&row| !system.holds(&self.prime.0, position(row)))
+            (first..end).filter(move |&row| {
+                if witness.len() > CACHED_BYTES && row + LOOK_AHEAD < end {
+                    system.prefetch(position(row + LOOK_AHEAD));
+                }
+                !system.holds(&self.prime.0, position(row))
+            })
         };
         let violated = match starts.len() {
             ..=BLOCK_ROWS => block(0).collect(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use gpupool_kernels::field::ELEMENT_BYTES;
-use gpupool_kernels::field::constraint::{System, TERM_WORDS};
+use gpupool_kernels::field::constraint::TERM_WORDS;
 use gpupool_kernels::field::cpu::InMemory;
 use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::{Error, Result};
@@ -101,13 +101,8 @@ impl R1cs {
     /// If there is no such row.
     pub fn wires_in(&self, row: u64) -> Vec<u32> {
         let rows = InMemory { rows: self.rows.as_host().expect("it is on the host"), witness: &[] };
-        let (mut position, mut wires) =
-            (self.starts()[..self.starts().len() - 1][row as usize], Vec::new());
-        for _ in 0..3 {
-            let terms = u64::from(rows.word(position));
-            wires.extend((0..terms).map(|term| rows.word(position + 1 + term * TERM_WORDS)));
-            position += 1 + terms * TERM_WORDS;
-        }
+        let (starts, mut wires) = (&self.starts()[..self.starts().len() - 1], Vec::new());
+        rows.for_each_wire(starts[row as usize], |wire| wires.push(wire));
         wires.retain(|&wire| wire != 0);
         wires.sort_unstable();
         wires.dedup();

@@ -35,5 +35,8 @@ pub fn read(path: &Path, wires: u32) -> Result<HashMap<u32, String>> {
             }
         }
     }
+    if names.is_empty() && wires > 1 {
+        return Err(Error::input("it names no wires").at(path.display()));
+    }
     Ok(names)
 }

@@ -76,6 +76,9 @@ impl Evaluation {
         if let Some((name, _)) = inputs.iter().find(|(name, _)| files[&**name].1.is_none()) {
             return Err(Error::input(format!("the expression does not use {}", show(name))));
         }
+        if let Some((path, 0)) = first {
+            field.0.pool.observer().notice(format!("{} has no values", path.display()));
+        }
         let (title, paths) = (format!("field eval {}", show(text)), inputs.iter());
         Ok(Self {
             array,
