@@ -110,7 +110,15 @@ pub fn montgomery_product<C: Chain>(
             for i in 2..C::WORDS {
                 shifted.words[i - 2] = even.words[i];
             }
-            shifted.words[C::WORDS - 2] = even.carries;
+            // Either way the carries have the same weight. A GPU would spend a multiplier's turn on
+            // pairing them with a zero, and a CPU two more additions on the other way.
+            if C::WORDS == 4 {
+                shifted.words[C::WORDS - 2] = even.carries;
+            } else {
+                let mut chain = C::default();
+                odd.words[C::WORDS - 1] = chain.add(odd.words[C::WORDS - 1], even.carries);
+                odd.carries = chain.add(odd.carries, zero);
+            }
             (stray, even, odd) = (even.words[1], odd, shifted);
         }
     });

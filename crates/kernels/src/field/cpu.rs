@@ -223,3 +223,14 @@ impl<Value: Copy> Frame<Value> for Thread<'_, Value> {
         self.slots[index as usize] = value;
     }
 }
+
+/// Has the cache fetch the line at an address, which need not be valid.
+#[inline(always)]
+fn fetch_line(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch may name any address.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+    }
+}

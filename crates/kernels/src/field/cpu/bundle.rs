@@ -1,5 +1,6 @@
 //! Several groups of lanes as one, whose independent products keep a CPU's multipliers busy.
 
+use super::fetch_line;
 use crate::field::ELEMENT_BYTES;
 use crate::field::machine::Lanes;
 use crate::modular::U256;
@@ -63,6 +64,7 @@ impl<L: Lanes, const N: usize> Lanes for Bundle<L, N> {
 
     #[inline(always)]
     unsafe fn load(&self, address: u64) -> Self::Value {
+        Self::look_ahead(address);
         let mut value = self.splat(U256::ZERO);
         for (part, i) in value.iter_mut().zip(0..) {
             // SAFETY: the caller's promise.
@@ -73,6 +75,7 @@ impl<L: Lanes, const N: usize> Lanes for Bundle<L, N> {
 
     #[inline(always)]
     unsafe fn store(&self, address: u64, value: Self::Value) {
+        Self::look_ahead(address);
         for (part, i) in value.into_iter().zip(0..) {
             // SAFETY: the caller's promise.
             unsafe { self.0.store(address + i * Self::PART_BYTES, part) };
@@ -82,4 +85,12 @@ impl<L: Lanes, const N: usize> Lanes for Bundle<L, N> {
 
 impl<L: Lanes, const N: usize> Bundle<L, N> {
     const PART_BYTES: u64 = L::WIDTH as u64 * ELEMENT_BYTES as u64;
+
+    /// A CPU's own prefetching stops at each page, and a product fills its window of instructions.
+    #[inline(always)]
+    fn look_ahead(address: u64) {
+        for line in 0..Self::PART_BYTES * N as u64 / 64 {
+            fetch_line(address.wrapping_add(2048 + 64 * line) as *const u8);
+        }
+    }
 }

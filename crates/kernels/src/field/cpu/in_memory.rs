@@ -2,6 +2,7 @@
 
 use bytemuck::pod_read_unaligned;
 
+use super::fetch_line;
 use crate::field::ELEMENT_BYTES;
 use crate::field::constraint::{self, System, TERM_WORDS};
 use crate::modular::{Modulus, U256};
@@ -70,15 +71,5 @@ impl InMemory<'_> {
                 [start, start.wrapping_add(ELEMENT_BYTES - 1)].into_iter().for_each(fetch_line);
             });
         }
-    }
-}
-
-#[inline(always)]
-fn fetch_line(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch may name any address.
-    unsafe {
-        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
