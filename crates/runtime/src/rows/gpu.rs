@@ -1,5 +1,7 @@
 //! Brings a chunk's rows to a GPU, in pieces whose copies and kernels overlap.
 
+use rayon::prelude::*;
+
 use super::{RowBytes, unpack};
 use crate::buffer::{Buffer, Output, Place};
 use crate::cuda::{COPIERS, Gpu, Memory, Pinned, Stream};
@@ -157,14 +159,19 @@ pub fn on_gpu_with_inputs(
         };
         (piece, inputs, output)
     };
+    let is_pipelined = pieces > 1 && output_room > 0;
     let start = |index| {
         let (piece, inputs, _) = piece(index);
         cancel.check()?;
-        for (input, &address) in inputs.iter().zip(&piece.inputs) {
-            if staged(input, bytes.input) > 0 {
-                // SAFETY: the lane has room, its stream orders all that uses it, and `finish` waits.
-                unsafe { gpu.upload(piece.stream, input, address)? };
-            }
+        let upload = |(input, &address): (&Buffer, &u64)| match staged(input, bytes.input) {
+            0 => Ok(()),
+            // SAFETY: the lane has room, its stream orders all that uses it, and `finish` waits.
+            _ => unsafe { gpu.upload(piece.stream, input, address) },
+        };
+        if is_pipelined {
+            inputs.par_iter().zip(&piece.inputs).try_for_each(upload)?;
+        } else {
+            inputs.iter().zip(&piece.inputs).try_for_each(upload)?;
         }
         launch(&piece)
     };
@@ -178,9 +185,8 @@ pub fn on_gpu_with_inputs(
     };
     let run = || {
         for index in 0..pieces {
-            if index > 0 && output_room > 0 {
-                let (started, delivered) =
-                    COPIERS.install(|| rayon::join(|| start(index), || deliver(index - 1)))?;
+            if index > 0 && is_pipelined {
+                let (started, delivered) = rayon::join(|| start(index), || deliver(index - 1));
                 started.and(delivered)?;
             } else {
                 start(index)?;
@@ -188,7 +194,8 @@ pub fn on_gpu_with_inputs(
         }
         pieces.checked_sub(1).map_or(Ok(()), deliver)
     };
-    let ran = run();
+    // The copying threads would fall asleep between pieces if another thread led them.
+    let ran = if is_pipelined { COPIERS.install(run).flatten() } else { run() };
     let first_bad = workspace.finish(lanes);
     ran.and(first_bad)
 }

@@ -98,17 +98,8 @@ impl Array {
 
     /// The array in host memory, copied only if it is not there.
     pub fn to_host(&self) -> Result<Self> {
-        Ok(Self { buffer: copy_to_host(&self.buffer)?, ..*self })
+        Ok(Self { buffer: self.buffer.to_host()?, ..*self })
     }
-}
-
-pub(super) fn copy_to_host(buffer: &Buffer) -> Result<Buffer> {
-    if buffer.as_host().is_some() {
-        return Ok(buffer.clone());
-    }
-    let copy = Output::allocate(Place::Host, buffer.len())?;
-    let result = copy.buffer().clone();
-    copy.fill_from(buffer).map(|()| result)
 }
 
 impl From<Array> for Table {

@@ -128,7 +128,7 @@ impl Table {
             Origin::Stream(stream) => stream.spool(self.rows),
             Origin::Dense(buffer) => {
                 if matches!(buffer.location(), Some((Place::Cuda(_), _))) {
-                    *buffer = array::copy_to_host(buffer)?;
+                    *buffer = buffer.to_host()?;
                 }
                 Ok(())
             }
