@@ -21,6 +21,7 @@ macro_rules! unrolled {
 }
 
 pub mod carry;
+pub mod color;
 pub mod element;
 pub mod encode;
 pub mod field;
