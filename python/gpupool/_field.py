@@ -6,18 +6,21 @@ import operator
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, SupportsIndex
-
-import numpy as np
-import numpy.typing as npt
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import _native
+
+# NumPy is imported where it is used, so that the command starts without it.
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 Path = str | os.PathLike[str]
 
 
 def _values(data: Any, prime: int) -> Any:
     """`data` as a path, a list, or an array of limbs."""
+    import numpy as np
+
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
     if isinstance(data, FieldArray):
@@ -130,7 +133,8 @@ class FieldArray:
         """Whether two arrays have the same field, length and elements. It computes both."""
         if not isinstance(other, FieldArray):
             raise TypeError("compare it with another field array, or take .tolist()")
-        return self.field.prime == other.field.prime and np.array_equal(self, other)
+        alike = (self.field.prime, len(self)) == (other.field.prime, len(other))
+        return alike and bool((self.__array__() == other.__array__()).all())
 
     def square(self) -> FieldArray:
         """Each element times itself."""
@@ -180,6 +184,8 @@ class FieldArray:
         self._native.save(path, byte_order)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        import numpy as np
+
         if copy is False:
             raise ValueError("a field array has no limbs until they are computed")
         return np.asarray(self.limbs(), dtype)

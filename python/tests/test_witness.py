@@ -156,12 +156,11 @@ def test_false_sizes_exit_2_in_bounded_memory(command, small):
     places = [(circuit, "X w.wtns", at) for at in (8, 16, 20, 24, header - 8, header - 4)]
     places += [(circuit, "X w.wtns", header + at) for at in (0, 36, 60, 68)]
     places += [(witness, "c.r1cs X", at) for at in (8, 16, 20, 24, 60, 68, 72)]
-    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     for whole, arguments, at in places:
         # A count of terms that is off by one may give another circuit that is well formed.
         for size in (2**32 - 1, struct.unpack_from("<I", whole, at)[0] ^ (32 if at == 24 else 1)):
             write("X", whole[:at] + struct.pack("<I", size) + whole[at + 4 :])
-            status, _, said = check(command, arguments, preexec_fn=limit, env=environment)
+            status, _, said = check(command, arguments, preexec_fn=limit)
             assert status == 2, (arguments, at, size, said)
 
 

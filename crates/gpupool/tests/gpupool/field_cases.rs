@@ -145,7 +145,8 @@ fn errors(pool: &Pool) {
         }
     }
     let zeros = field.array(Values::from(with(prime)).reduced(true), options).unwrap();
-    for quotient in [&zeros / &zeros, (&zeros / &zeros).pow(0)] {
+    let quotient = zeros.square() / &zeros;
+    for quotient in [quotient.pow(0), quotient] {
         assert!(
             said(quotient.evaluate(options).err()).starts_with("index 12345: zero has no inverse")
         );
