@@ -62,9 +62,9 @@ pub(super) fn element(text: &str, prime: &Prime, reduce: bool) -> Result<U256> {
     };
     match negated {
         Some(_) if reduce || magnitude.is_zero() => Ok(modulus.neg(magnitude)),
-        Some(_) => {
-            Err(Error::input("the value is negative; --reduce or reduce=True takes its residue"))
-        }
+        Some(_) => Err(Error::input(
+            "the value is negative; an array takes its residue with --reduce or reduce=True",
+        )),
         None => Ok(magnitude),
     }
 }

@@ -58,7 +58,7 @@ impl Prime {
 
     pub(super) fn refusal(&self) -> Error {
         Error::input(format!(
-            "the value is not below the prime of {self}; --reduce or reduce=True takes its residue"
+            "the value is not below the prime of {self}; an array takes its residue with --reduce or reduce=True"
         ))
     }
 }
