@@ -19,6 +19,7 @@ pub mod cli;
 mod color;
 mod diagnostics;
 mod encode;
+mod field;
 mod map;
 mod pool;
 mod profile;
@@ -39,6 +40,10 @@ pub use gpupool_workloads::Element;
 pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
+};
+pub use gpupool_workloads::field::{
+    AtZero, ByteOrder, Field, FieldArray, Operand, Prime, R1cs, Reading, U256, Values, Verdict,
+    Witness, decimal,
 };
 #[doc(hidden)]
 pub use gpupool_workloads::kernel::look_in_python_path;

@@ -27,6 +27,7 @@ pub mod color;
 pub mod curve;
 pub mod element;
 pub mod encode;
+pub mod field;
 pub mod modular;
 pub mod real;
 pub mod search;

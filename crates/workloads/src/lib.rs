@@ -3,6 +3,7 @@
 pub mod circuit;
 pub mod color;
 pub mod encode;
+pub mod field;
 pub mod kernel;
 pub mod map;
 mod npy;

@@ -10,6 +10,7 @@ pub const WORKLOADS: &[Workload] = &[
     crate::encode::WORKLOAD,
     crate::map::WORKLOAD,
     crate::circuit::WORKLOAD,
+    crate::field::WORKLOAD,
     crate::color::WORKLOAD,
 ];
 

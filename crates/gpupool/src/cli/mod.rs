@@ -3,6 +3,7 @@
 mod circuit;
 mod color;
 mod encode;
+mod field;
 mod housekeeping;
 mod kernel;
 mod make_circuit;
@@ -41,6 +42,8 @@ enum Command {
     Search(search::Arguments),
     /// Turn each row of a file into a quantum state vector
     Encode(encode::Arguments),
+    /// Compute in a 256-bit prime field, or check circom witnesses
+    Field(field::Arguments),
     /// Color graphs with as few colors as can be found
     Color(color::Arguments),
     /// Apply a CUDA function of your own to each row of a file
@@ -122,6 +125,7 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
+        Command::Field(arguments) => field::run(arguments, session),
         Command::Color(arguments) => color::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
         Command::Circuit(arguments) => circuit::run(arguments, session),

@@ -6,6 +6,9 @@ mod circuit;
 #[path = "../gpupool/command.rs"]
 mod command;
 mod daemon;
+mod field;
+#[path = "../gpupool/field_cases.rs"]
+mod field_cases;
 mod gpu;
 mod hosts;
 mod process;
