@@ -25,7 +25,7 @@ mod pool;
 mod profile;
 mod workers;
 
-pub use circuit::{Candidate, Check, Circuit, Simulate, Verdict};
+pub use circuit::{Candidate, Check, Circuit, Simulate};
 pub use diagnostics::{BenchRow, SelftestRow};
 pub use encode::Encoded;
 pub use gpupool_kernels::real::Complex;

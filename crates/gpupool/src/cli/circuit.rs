@@ -10,8 +10,8 @@ use gpupool_workloads::circuit;
 use super::output::{OutputFile, table};
 use super::session::{Exit, Session};
 use super::values;
-use crate::circuit::{Cases, Curve, Failure, Scorecard, Shake};
-use crate::{Candidate, Check, Ending, Error, ErrorKind, Outcome, Result, Simulate, Verdict};
+use crate::circuit::{Cases, Curve, Failure, Scorecard, Shake, Verdict};
+use crate::{Candidate, Check, Ending, Error, ErrorKind, Outcome, Result, Simulate};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("check")))]

@@ -1,7 +1,7 @@
 //! The simulator against the reference, and on different pools.
 
-use gpupool::circuit::{Gate, Generated, Inversion, Op, Scorecard, Uncompute};
-use gpupool::{Candidate, Check, Circuit, Options, Pool, Simulate, Verdict};
+use gpupool::circuit::{Gate, Generated, Inversion, Op, Scorecard, Uncompute, Verdict};
+use gpupool::{Candidate, Check, Circuit, Options, Pool, Simulate};
 use gpupool_workloads::circuit::{compare_with_reference, random_ops};
 
 const WAYS: [Uncompute; 2] = [Uncompute::Measured, Uncompute::Unitary];

@@ -1,7 +1,7 @@
 //! Circuit files, whole and broken.
 
-use gpupool::circuit::{Format, Gate, Op};
-use gpupool::{Candidate, Circuit, Simulate, Verdict};
+use gpupool::circuit::{Format, Gate, Op, Verdict};
+use gpupool::{Candidate, Circuit, Simulate};
 use gpupool_workloads::circuit::{random_ops, read};
 
 use crate::circuit::simulate;
