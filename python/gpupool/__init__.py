@@ -12,6 +12,8 @@ from importlib import import_module
 from types import ModuleType
 
 from ._color import ColorResult
+from . import circuits
+from ._field import Field, FieldArray, R1cs, WitnessCheck
 from ._kernel import Kernel
 from ._loader import Loader
 from ._native import Array, DeviceError, __version__
@@ -25,16 +27,21 @@ __all__ = [
     "ColorResult",
     "Device",
     "DeviceError",
+    "Field",
+    "FieldArray",
     "Kernel",
     "Labs",
     "Loader",
     "MaxCut",
     "Pool",
     "Qubo",
+    "R1cs",
     "Run",
     "SearchResult",
     "Share",
+    "WitnessCheck",
     "__version__",
+    "circuits",
 ]
 
 

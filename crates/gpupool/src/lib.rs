@@ -13,16 +13,19 @@
 //! For a job of your own, implement [`Reduce`]. One that also runs on GPUs implements
 //! [`runtime::Job`] and [`runtime::Plan`], as the built-in workloads do.
 
+pub mod circuit;
 #[doc(hidden)]
 pub mod cli;
 mod color;
 mod diagnostics;
 mod encode;
+mod field;
 mod map;
 mod pool;
 mod profile;
 mod workers;
 
+pub use circuit::{Candidate, Check, Circuit, Simulate};
 pub use diagnostics::{BenchRow, SelftestRow};
 pub use encode::Encoded;
 pub use gpupool_kernels::real::Complex;
@@ -37,6 +40,10 @@ pub use gpupool_workloads::Element;
 pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile, Label};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
+};
+pub use gpupool_workloads::field::{
+    AtZero, ByteOrder, Field, FieldArray, Operand, Prime, R1cs, Reading, U256, Values, Verdict,
+    Witness, decimal,
 };
 #[doc(hidden)]
 pub use gpupool_workloads::kernel::look_in_python_path;

@@ -231,6 +231,20 @@ impl Shared {
         unsafe { access!(store "shared", reg32 self.0, value) }
     }
 
+    /// A load that the assembler keeps in its place among the others of its kind.
+    #[inline(always)]
+    pub fn load_in_order<T: Pod>(self) -> T {
+        // SAFETY: as for `load`.
+        unsafe { access!(load "volatile.shared", reg32 self.0) }
+    }
+
+    /// The same for a store.
+    #[inline(always)]
+    pub fn store_in_order<T: Pod>(self, value: T) {
+        // SAFETY: as for `store`.
+        unsafe { access!(store "volatile.shared", reg32 self.0, value) }
+    }
+
     #[inline(always)]
     pub fn load_byte(self) -> u32 {
         let byte;

@@ -3,8 +3,10 @@
 mod array;
 mod call;
 mod color;
+mod circuit;
 mod dtype;
 mod encode;
+mod field;
 mod import;
 mod kernel;
 mod pool;
@@ -38,8 +40,16 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DeviceError", module.py().get_type::<call::DeviceError>())?;
     module.add_class::<array::Array>()?;
     module.add_class::<color::Graph>()?;
+    module.add_class::<circuit::Circuit>()?;
+    module.add_class::<circuit::Generated>()?;
+    module.add_class::<circuit::Inbox>()?;
+    module.add_class::<circuit::Simulation>()?;
+    module.add_class::<circuit::Verdicts>()?;
     module.add_class::<encode::Batches>()?;
     module.add_class::<encode::Loader>()?;
+    module.add_class::<field::Field>()?;
+    module.add_class::<field::FieldArray>()?;
+    module.add_class::<field::R1cs>()?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;

@@ -19,6 +19,7 @@ pub mod replicas;
 pub mod rows;
 mod run;
 pub mod scheduler;
+pub mod shards;
 pub mod wire;
 
 pub use device::{Cpu, Device, DeviceInfo, DeviceList, Kind, Processor};

@@ -1,7 +1,9 @@
 //! The things that a pool can compute.
 
+pub mod circuit;
 pub mod color;
 pub mod encode;
+pub mod field;
 pub mod kernel;
 pub mod map;
 mod npy;

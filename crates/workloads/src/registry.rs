@@ -9,6 +9,8 @@ pub const WORKLOADS: &[Workload] = &[
     crate::search::WORKLOAD,
     crate::encode::WORKLOAD,
     crate::map::WORKLOAD,
+    crate::circuit::WORKLOAD,
+    crate::field::WORKLOAD,
     crate::color::WORKLOAD,
 ];
 

@@ -1,9 +1,12 @@
 //! The command line. The Python package installs it too.
 
+mod circuit;
 mod color;
 mod encode;
+mod field;
 mod housekeeping;
 mod kernel;
+mod make_circuit;
 mod output;
 mod progress;
 mod rows;
@@ -39,10 +42,16 @@ enum Command {
     Search(search::Arguments),
     /// Turn each row of a file into a quantum state vector
     Encode(encode::Arguments),
+    /// Compute in a 256-bit prime field, or check circom witnesses
+    Field(field::Arguments),
     /// Color graphs with as few colors as can be found
     Color(color::Arguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
+    /// Count the gates of reversible circuits, and test them over many shots
+    Circuit(circuit::Arguments),
+    /// Write an adder, a multiplier or a point adder as a circuit file
+    MakeCircuit(make_circuit::Arguments),
     /// Run one job for the worker that started this process
     #[command(hide = true)]
     Sandbox,
@@ -116,8 +125,11 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
     match command {
         Command::Search(arguments) => search::run(arguments, session),
         Command::Encode(arguments) => encode::run(arguments, session),
+        Command::Field(arguments) => field::run(arguments, session),
         Command::Color(arguments) => color::run(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
+        Command::Circuit(arguments) => circuit::run(arguments, session),
+        Command::MakeCircuit(arguments) => make_circuit::run(arguments, session),
         Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),

@@ -1,5 +1,8 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
+mod circuit;
+mod circuit_command;
+mod circuit_files;
 mod closures;
 mod color;
 mod color_files;
@@ -7,6 +10,9 @@ mod command;
 mod drivers;
 mod encode;
 mod profiles;
+mod field;
+mod field_cases;
+mod field_command;
 mod resuming;
 mod search;
 mod search_command;

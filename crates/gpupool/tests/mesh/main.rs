@@ -2,10 +2,14 @@
 #![cfg(target_os = "linux")]
 
 mod color;
+mod circuit;
 #[allow(dead_code)]
 #[path = "../gpupool/command.rs"]
 mod command;
 mod daemon;
+mod field;
+#[path = "../gpupool/field_cases.rs"]
+mod field_cases;
 mod gpu;
 mod hosts;
 mod process;

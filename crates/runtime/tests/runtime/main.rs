@@ -4,5 +4,6 @@ mod checkpoints;
 mod device_list;
 mod faults;
 mod replicas;
+mod routing;
 mod scheduling;
 mod sum;
