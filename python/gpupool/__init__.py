@@ -11,6 +11,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from ._color import ColorResult
 from ._field import Field, FieldArray, R1cs, WitnessCheck
 from ._kernel import Kernel
 from ._loader import Loader
@@ -22,6 +23,7 @@ from ._search import Best, Labs, MaxCut, Qubo, SearchResult
 __all__ = [
     "Array",
     "Best",
+    "ColorResult",
     "Device",
     "DeviceError",
     "Field",

@@ -1,12 +1,15 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
 mod closures;
+mod color;
+mod color_files;
 mod command;
 mod drivers;
 mod encode;
 mod field;
 mod field_cases;
 mod field_command;
+mod profiles;
 mod resuming;
 mod search;
 mod search_command;

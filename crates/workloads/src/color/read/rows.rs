@@ -21,8 +21,9 @@ fn content(line: &str) -> &str {
     let (mut quoted, mut spaced) = (false, false);
     let ends = |&(at, c): &(usize, char)| {
         quoted ^= c == '"';
-        let is_extra =
-            line[at..].starts_with("# ") || line[at..].starts_with("{'") || &line[at..] == "{}";
+        let is_extra = line[at..].starts_with("# ")
+            || line[at..].starts_with("{'")
+            || line[at..].starts_with("{}");
         std::mem::replace(&mut spaced, c.is_whitespace() || c == ',') && !quoted && is_extra
     };
     &line[..line.char_indices().find(ends).map_or(line.len(), |(at, _)| at)]
