@@ -11,8 +11,8 @@
 from importlib import import_module
 from types import ModuleType
 
-from ._color import ColorResult
 from . import circuits
+from ._color import ColorResult
 from ._field import Field, FieldArray, R1cs, WitnessCheck
 from ._kernel import Kernel
 from ._loader import Loader

@@ -6,15 +6,13 @@ import json
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _color, _native, _profile, _search
-from . import _native, _search, _simulate
+from . import _color, _native, _profile, _search, _simulate
 from ._field import Field, R1cs, WitnessCheck
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader

@@ -2,8 +2,8 @@
 
 mod array;
 mod call;
-mod color;
 mod circuit;
+mod color;
 mod dtype;
 mod encode;
 mod field;

@@ -22,7 +22,7 @@ fn an_option_beats_the_environment_which_beats_the_nearest_profile() {
     );
     home.write("gpupool.toml", "\u{feff}[profile.a]\r\ndevices = 'cpu@3'\r\n");
     home.write("other.toml", "[profile.a]\ndevices = 'cpu@8'\n");
-    let cases: [(&str, &[(&str, &str)], &str); 6] = [
+    let cases: [(_, &[_], _); 6] = [
         (" --profile a", &[], "cpu@3"),
         ("", &[("GPUPOOL_PROFILE", "b")], "cpu@6"),
         (" --profile a --config other.toml", &[("GPUPOOL_PROFILE", "b")], "cpu@8"),

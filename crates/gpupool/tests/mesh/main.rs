@@ -1,8 +1,8 @@
 //! Workers and clients as real processes. Tests that need root or a GPU are ignored unless asked for.
 #![cfg(target_os = "linux")]
 
-mod color;
 mod circuit;
+mod color;
 #[allow(dead_code)]
 #[path = "../gpupool/command.rs"]
 mod command;
