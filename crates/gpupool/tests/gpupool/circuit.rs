@@ -68,18 +68,14 @@ fn generated_circuits_pass_and_fail_without_one_toffoli_gate() {
         let failures = score("cpu", design.ops(), &request).failures;
         assert_eq!((failures.value, failures.any), (Some(0), 0), "design {index}");
         // Some gates never act, such as one on the carry into the lowest place.
-        let mut gaps = design
-            .ops()
-            .enumerate()
-            .filter(|(_, op)| op.gate == Gate::Ccx)
-            .step_by(101)
-            .take(8)
-            .peekable();
-        let matters = |(gap, _)| {
+        let toffolis =
+            Vec::from_iter(design.ops().enumerate().filter(|(_, op)| op.gate == Gate::Ccx));
+        let mut gaps = toffolis.iter().step_by(toffolis.len() / 16 + 1).map(|(gap, _)| *gap);
+        let matters = |gap| {
             let spoilt = design.ops().take(gap).chain(design.ops().skip(gap + 1));
             score("cpu", spoilt, &request).failures.any > 0
         };
-        assert!(gaps.peek().is_none() || gaps.any(matters), "design {index}");
+        assert!(toffolis.is_empty() || gaps.any(matters), "design {index}");
     }
 }
 
