@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -83,7 +83,7 @@ def convert(pool: _native.Pool, graph: Any, header: bool | None) -> tuple[_nativ
     labels: Sequence[Any]
     if isinstance(graph, str | os.PathLike):
         native = _native.Graph.read(pool, graph, header)
-        return native, native.labels
+        return native, cache(native.labels)
     if header is not None:
         raise ValueError("header is for a file")
     if hasattr(graph, "adjacency"):
@@ -94,7 +94,13 @@ def convert(pool: _native.Pool, graph: Any, header: bool | None) -> tuple[_nativ
             raise ValueError(f"the matrix has shape {graph.shape}, and a graph's is square")
         entries = graph.tocoo()
         labels, edges = range(graph.shape[0]), np.column_stack([entries.row, entries.col])
-    elif isinstance(graph, Mapping):
+        if graph.format in ("bsr", "dia"):
+            # These pad their blocks with zeros.
+            edges = edges[entries.data != 0]
+    elif isinstance(graph, Mapping) and not isinstance(graph, Set):
+        for node, others in graph.items():
+            if isinstance(others, str | bytes) or not hasattr(others, "__len__"):
+                raise ValueError(f"node {node!r}: {others!r:.60} is not a list of neighbors")
         labels, edges = _from_neighbors(graph, chain(graph, *graph.values()))
     elif hasattr(graph, "__array__"):
         edges = np.asarray(graph)
@@ -105,7 +111,7 @@ def convert(pool: _native.Pool, graph: Any, header: bool | None) -> tuple[_nativ
             )
         if edges.dtype.kind in "iu" and edges.size and edges.min() >= 0 and edges.max() < 2**31:
             native = _native.Graph(pool, _pairs(edges), None)
-            return native, native.labels
+            return native, cache(native.labels)
         labels, edges = _from_pairs(edges.tolist())
     else:
         labels, edges = _from_pairs(graph)

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _color, _native, _profile, _search, _simulate
+from . import _batch, _color, _native, _profile, _search, _simulate
 from ._field import Field, R1cs, WitnessCheck
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
@@ -261,6 +261,8 @@ class Pool(_native.Pool):
         list's first row is names. The same call goes on where one stopped; see `search` for
         `checkpoint` and `fresh`.
         """
+        if isinstance(graphs, str | os.PathLike | Mapping) or hasattr(graphs, "adjacency"):
+            raise ValueError("this is one graph: put it in a list, or call color")
         defaults = self._defaults
         converted = [_color.convert(self, graph, header) for graph in graphs]
         for graph, labels in converted if fixed else []:
@@ -286,6 +288,31 @@ class Pool(_native.Pool):
                 outcome["result"], converted, colorings, strict=True
             )
         ]
+
+    def hash(
+        self, algorithm: str, rows: Any, length: int = 32, *, device: object = None
+    ) -> _native.Array:
+        """The "blake3" or "shake256" digest of each row, as a `[rows, length]` array of uint8.
+
+        `rows` is a list of bytes or of texts, which are hashed as UTF-8; a 2-D array of uint8 on
+        the host or a GPU; or an Arrow column. The result is on `device`, or else where they are.
+        """
+        data, offsets = _batch.messages(rows)
+        length = _color.whole("length", length, 63)
+        return _native.hash(self, algorithm, data, offsets, length, device)
+
+    def scalar_mul(
+        self, scalars: Any, points: Any = None, *, device: object = None
+    ) -> _native.Array:
+        """Each scalar times its point of secp256k1, or times the generator.
+
+        It is for public values. It is not constant-time, so do not give it secret keys.
+
+        `scalars` are integers, or rows of 32 bytes with the highest first. `points` are SEC1 forms
+        as bytes, or rows of 33 or 65 bytes. The result is a `[rows, 33]` array of compressed points
+        with zeros for infinity, on `device` or else where the scalars are.
+        """
+        return _native.scalar_mul(self, _batch.scalars(scalars), _batch.points(points), device)
 
     def map(
         self,

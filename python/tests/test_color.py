@@ -38,10 +38,14 @@ def test_every_form_of_a_graph_gives_one_coloring(cpu):
     arcs = nx.MultiDiGraph()
     arcs.add_nodes_from(graph)
     arcs.add_edges_from([*graph.edges(), *graph.edges()])
-    forms = [edges, edges.astype(">i2")[::-1], matrix, matrix.tolil(), arcs, Path("edges.txt.gz")]
+    forms = [edges, edges.astype(">i2")[::-1], matrix, matrix.tobsr((2, 2)), arcs, Path("edges.txt.gz")]
     expected = cpu.color(graph, steps=5000).coloring
     for found in cpu.color_all([*forms, nx.to_dict_of_lists(graph)], steps=5000):
         assert (found.coloring, found.edges) == (expected, len(edges))
+
+
+def test_a_view_of_edges_is_its_graph(cpu):
+    assert is_legal(nx.petersen_graph(), cpu.color(nx.petersen_graph().edges).coloring)
 
 
 @pytest.mark.parametrize("scale", [3, 10**6, 10**12, -1, 0.5])
@@ -54,12 +58,14 @@ def test_fixed_colors_are_kept(cpu):
     found = cpu.color([("a", "b"), ("b", "c"), ("c", "d")], fixed={"a": 7, "d": 7})
     assert (found.coloring, found.optimal) == ({"a": 7, "b": 0, "c": 1, "d": 7}, True)
     assert cpu.color([]).coloring == {}
+    assert cpu.color(np.array([[0, 1], [1, 2]]), fixed={0: 1}).coloring == {0: 1, 1: 0, 2: 1}
 
 
 @pytest.mark.parametrize(
     ("graph", "options", "message"),
     [
         (np.zeros((2, 5), int), {}, "transpose it"),
+        ({"al": "bo"}, {}, "not a list of neighbors"),
         ([(1, 2), (3,)], {}, "edge 1: .* is not a pair"),
         (np.array([[1, np.nan]]), {}, "edge 0: .* is missing"),
         ([("a", "b")], {"fixed": {"a": 0, "b": 0}}, '"a" and "b" are neighbors'),

@@ -13,6 +13,7 @@
 //! For a job of your own, implement [`Reduce`]. One that also runs on GPUs implements
 //! [`runtime::Job`] and [`runtime::Plan`], as the built-in workloads do.
 
+mod batch;
 pub mod circuit;
 #[doc(hidden)]
 pub mod cli;
@@ -37,6 +38,7 @@ pub use gpupool_runtime::{
     DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
 };
 pub use gpupool_workloads::Element;
+pub use gpupool_workloads::batch::{Algorithm, Hash, Messages, Products};
 pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile, Label};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,

@@ -10,6 +10,7 @@ use gpupool_runtime::{DeviceList, folders};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 
 use crate::{Color, Error, Result};
 
@@ -73,6 +74,7 @@ fn option<'de, D: Deserializer<'de>, T, E: std::fmt::Display>(
         Value::String(text) => text,
         Value::Integer(number) => number.to_string(),
         Value::Float(number) => number.to_string(),
+        Value::Boolean(answer) => answer.to_string(),
         other => other
             .try_into::<Vec<String>>()
             .map_err(|why| D::Error::custom(why.message()))?
@@ -101,7 +103,11 @@ fn time_limit<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D:
 }
 
 fn log<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    option(from, |text| text.parse::<tracing_subscriber::filter::Targets>().map(|_| text))
+    // A bare word that is no level would pass for the name of a module.
+    option(from, |text| match text.contains('=') {
+        true => text.parse::<Targets>().map(|_| text).map_err(|why| why.to_string()),
+        false => text.parse::<LevelFilter>().map(|_| text).map_err(|why| why.to_string()),
+    })
 }
 
 #[derive(Deserialize)]

@@ -228,6 +228,11 @@ impl<F: Field> FixedBase<F> {
         &self.field
     }
 
+    /// By a byte's value and then its place in a scalar, that multiple of the base.
+    pub fn table(&self) -> &[[Point<F::Element>; 32]] {
+        &self.table
+    }
+
     /// The base times each of `scalars`. A few hundred at once make the inversions cheap.
     pub fn multiply(&self, scalars: &[U256]) -> Vec<Point<F::Element>> {
         let (mut sums, mut scratch) = (vec![None; scalars.len()], vec![self.a; 2 * scalars.len()]);

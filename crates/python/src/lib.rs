@@ -1,6 +1,7 @@
 //! The native half of the Python package, `gpupool._native`.
 
 mod array;
+mod batch;
 mod call;
 mod circuit;
 mod color;
@@ -54,6 +55,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<pool::Pool>()?;
     module.add_class::<search::Problem>()?;
     module.add_class::<worker::Worker>()?;
+    module.add_function(wrap_pyfunction!(batch::hash, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::scalar_mul, module)?)?;
     module.add_function(wrap_pyfunction!(color::profile, module)?)?;
     module.add_function(wrap_pyfunction!(worker::new_key, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)

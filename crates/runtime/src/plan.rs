@@ -18,6 +18,12 @@ pub trait Plan {
     /// The units, and how they may be cut.
     fn work(&self) -> Work;
 
+    /// Does what must come before any device starts, after a checkpoint has been restored. It may
+    /// leave off once `stop` says so, and the run then ends.
+    fn begin(&mut self, _stop: &dyn Fn() -> bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether `device` may take part.
     fn may_use(&self, _device: &DeviceInfo) -> bool {
         true

@@ -1,5 +1,6 @@
 //! The things that a pool can compute.
 
+pub mod batch;
 pub mod circuit;
 pub mod color;
 pub mod encode;
@@ -11,6 +12,7 @@ pub mod reduce;
 mod registry;
 pub mod rows;
 pub mod search;
+mod shake;
 pub mod table;
 mod text;
 

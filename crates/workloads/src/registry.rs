@@ -12,6 +12,8 @@ pub const WORKLOADS: &[Workload] = &[
     crate::circuit::WORKLOAD,
     crate::field::WORKLOAD,
     crate::color::WORKLOAD,
+    crate::batch::hash::WORKLOAD,
+    crate::batch::scalar::WORKLOAD,
 ];
 
 /// What the worker, `selftest` and `bench` need to know of a workload.

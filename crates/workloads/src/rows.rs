@@ -12,6 +12,7 @@ use gpupool_runtime::{
     folders, shards, wire,
 };
 
+pub use crate::table::Side;
 use crate::table::{Array, Columns, Table, content_hash};
 use crate::{Element, npy};
 
@@ -40,6 +41,11 @@ pub trait RowJob: Send + Sync {
 
     /// A guess at its speed. Without one, chunks start small.
     fn speed(&self, _blank: bool) -> Option<Speed> {
+        None
+    }
+
+    /// Its second input, if it has one.
+    fn side(&self) -> Option<&Side> {
         None
     }
 
@@ -176,7 +182,11 @@ impl Rows<'_> {
 
         let (job, speed, output_bytes) =
             (self.job.job(blank), self.job.speed(blank), self.bytes(1)?);
-        let (rows, source) = (source.first..source.first + source.table.rows(), &mut source);
+        let (rows, mut sided) = (source.first..source.first + source.table.rows(), None);
+        let source: &mut dyn Source = match self.job.side() {
+            Some(side) => sided.insert(side.beside(source.table)),
+            None => &mut source,
+        };
         let mut plan = RowsPlan {
             job,
             source,
@@ -277,6 +287,17 @@ impl Rows<'_> {
         Ok(shards?.into_iter().collect())
     }
 
+    /// The output of `table` at `place`, unless the run ends early, and how it ran.
+    pub fn with_run(&self, table: &mut Table, place: Place) -> Result<(Option<Array>, Run)> {
+        let array = self.allocate(table.rows(), place)?;
+        // SAFETY: the array is handed on only once it is written.
+        let target = Target::Memory(unsafe { Output::new(array.buffer.clone()) });
+        match self.run((Numbered { table, first: 0 }, None), target, self.is_blank(place), None)? {
+            (run, _, Some(row)) if run.complete => Err(self.job.explain(table, row)),
+            (run, ..) => Ok((run.complete.then_some(array), run)),
+        }
+    }
+
     /// The output of `table`. Only [`Destination::Shards`] gives more than one shard.
     pub fn in_memory(&self, table: &mut Table, destination: Destination) -> Result<Vec<Shard>> {
         self.try_in_memory(table, destination)?.map_err(|row| self.job.explain(table, row))
@@ -345,6 +366,20 @@ impl<'a> FileJob<'a> {
     ) -> Result<Self> {
         let mut table = Table::open(input, columns, pool.observer())?;
         let job = Box::new(check(&mut table)?);
+        let content =
+            |name: Option<&[u8]>| Ok(wire::encode(&(content_hash(input)?, columns, name)));
+        Self::of(pool, (table, job), (input, &[], output), checkpoint, content)
+    }
+
+    /// The same for a table that is open, and came from `input` and `others`. `content` gives what
+    /// tells its rows, and the output of a default checkpoint, from any other.
+    pub(crate) fn of(
+        pool: &'a Pool,
+        (table, job): (Table, Box<dyn RowJob>),
+        (input, others, output): (&Path, &[&Path], &Path),
+        checkpoint: &Checkpoint,
+        content: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>>,
+    ) -> Result<Self> {
         let identity =
             job.identity().filter(|_| *checkpoint != Checkpoint::Off).map(|(command, request)| {
                 // Two outputs of one input must not share a default checkpoint.
@@ -352,8 +387,7 @@ impl<'a> FileJob<'a> {
                     .then(|| folders::resolve(output))
                     .transpose()?;
                 let name = path.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
-                let content =
-                    [request, wire::encode(&(content_hash(input)?, columns, name))].concat();
+                let content = [request, content(name)?].concat();
                 Result::<_>::Ok(Identity::from_bytes(
                     format!("{command} {} -o {}", input.display(), output.display()),
                     &content,
@@ -366,7 +400,7 @@ impl<'a> FileJob<'a> {
             output,
             npy::header(element, [table.rows(), width as u64]),
             bytes as u64,
-            &[input, named],
+            &[&[input, named], others].concat(),
         )?;
         Ok(Self { pool, job, table, file, identity })
     }

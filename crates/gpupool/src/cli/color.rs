@@ -54,7 +54,9 @@ struct Entry {
 fn outputs(arguments: &Arguments, session: &Session) -> Result<Vec<Option<OutputFile>>> {
     let inputs: Vec<&Path> =
         arguments.graphs.iter().chain(&arguments.fixed).map(|path| &**path).collect();
-    let is_folder = |path: &&PathBuf| arguments.graphs.len() > 1 || path.is_dir();
+    let is_folder = |path: &&PathBuf| {
+        arguments.graphs.len() > 1 || path.is_dir() || path.to_string_lossy().ends_with('/')
+    };
     let Some(folder) = session.settings.output.as_ref().filter(is_folder) else {
         return arguments.graphs.iter().map(|_| session.output_file(&inputs)).collect();
     };
@@ -128,9 +130,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
             error: graph.as_ref().err().map(Error::to_string),
         });
     }
-    let exit =
-        [Exit::Failed, Exit::BadInput, Exit::No].into_iter().find(|exit| exits.contains(exit));
-    let exit = exit.unwrap_or(Exit::Done);
+    let exit = exits.into_iter().fold(Exit::Done, Exit::or_worse);
     if sound.is_empty() {
         return session.print_only(&Outcome { result: entries, run }, "").map(|()| exit);
     }

@@ -1,5 +1,6 @@
 //! The command line. The Python package installs it too.
 
+mod batch;
 mod circuit;
 mod color;
 mod encode;
@@ -46,6 +47,10 @@ enum Command {
     Field(field::Arguments),
     /// Color graphs with as few colors as can be found
     Color(color::Arguments),
+    /// Hash files, or each of their lines or rows, with BLAKE3 or SHAKE256
+    Hash(batch::HashArguments),
+    /// Multiply points of secp256k1 by public scalars; not constant-time
+    ScalarMul(batch::ScalarArguments),
     /// Apply a CUDA function of your own to each row of a file
     Map(kernel::MapArguments),
     /// Count the gates of reversible circuits, and test them over many shots
@@ -127,6 +132,8 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
         Command::Encode(arguments) => encode::run(arguments, session),
         Command::Field(arguments) => field::run(arguments, session),
         Command::Color(arguments) => color::run(arguments, session),
+        Command::Hash(arguments) => batch::hash(arguments, session),
+        Command::ScalarMul(arguments) => batch::scalar_mul(arguments, session),
         Command::Map(arguments) => kernel::map(arguments, session),
         Command::Circuit(arguments) => circuit::run(arguments, session),
         Command::MakeCircuit(arguments) => make_circuit::run(arguments, session),

@@ -1,6 +1,7 @@
 //! What every command shares: its options, its pool, signals, and the exit status.
 
-use std::io::Write;
+use std::fmt;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -84,6 +85,16 @@ pub enum Exit {
     TimeLimit = 4,
     Interrupted = 130,
     Terminated = 143,
+}
+
+impl Exit {
+    /// The status of a command whose files ended in these two.
+    pub fn or_worse(self, other: Self) -> Self {
+        let order = [Self::Done, Self::No, Self::TimeLimit, Self::BadInput, Self::Failed];
+        std::cmp::max_by_key(self, other, |exit| {
+            order.iter().position(|it| it == exit).unwrap_or(order.len())
+        })
+    }
 }
 
 pub struct Session {
@@ -180,7 +191,7 @@ impl Session {
     pub fn deliver(
         &self,
         outcome: &Outcome<impl Serialize>,
-        text: &str,
+        text: impl fmt::Display,
         file: Option<OutputFile>,
         receipt: Receipt,
         done: Exit,
@@ -196,18 +207,26 @@ impl Session {
         })
     }
 
-    fn emit(&self, object: &impl Serialize, text: &str, file: Option<OutputFile>) -> Result<()> {
-        self.display.clear();
-        let json = || serde_json::to_string(object).expect("results are plain data") + "\n";
-        let written = file.map_or(Ok(()), |file| {
-            file.write(&if self.settings.json || file.is_json() { json() } else { text.into() })
-        });
+    fn emit(
+        &self,
+        object: &impl Serialize,
+        text: impl fmt::Display,
+        file: Option<OutputFile>,
+    ) -> Result<()> {
+        let write = |to: &mut dyn Write, as_json: bool| {
+            let mut to = BufWriter::with_capacity(1 << 16, to);
+            if as_json {
+                serde_json::to_writer(&mut to, object)?;
+                writeln!(to)?;
+            } else {
+                write!(to, "{text}")?;
+            }
+            to.flush()
+        };
+        let written = file
+            .map_or(Ok(()), |file| file.fill(|to| write(to, self.settings.json || file.is_json())));
         self.printing.store(true, Relaxed);
-        let mut stdout = std::io::stdout().lock();
-        let printed =
-            stdout.write_all(if self.settings.json { json() } else { text.into() }.as_bytes());
-        let printed = printed.and_then(|()| stdout.flush());
-        written.and(printed.map_err(|error| Error::new(ErrorKind::System, error).at("stdout")))
+        written.and(self.print_part(|to| write(to, self.settings.json)))
     }
 
     /// Prints part of a result while the job goes on.

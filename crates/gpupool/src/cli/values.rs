@@ -45,7 +45,8 @@ pub fn bound(text: &str) -> Result<u128, String> {
 /// Seconds, or a time with units such as `1h30m`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Ok(seconds) => Duration::try_from_secs_f64(seconds)
+            .map_err(|_| format!("a time cannot be {text} seconds")),
         // To the parser, M is months.
         Err(_) => {
             humantime::parse_duration(&text.to_lowercase()).map_err(|error| error.to_string())

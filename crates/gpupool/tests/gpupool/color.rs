@@ -82,7 +82,7 @@ fn assorted(large: bool) -> Vec<Graph> {
     let mut graphs = [(90, 50), (200, 10), (150, 90)]
         .map(|(n, percent)| graph(n, &random_edges(n, percent, 1)))
         .to_vec();
-    let hub = (1..900).map(|vertex| [0, vertex]);
+    let hub = (2..900).map(|vertex| [0, vertex]);
     graphs.push(graph(900, &random_edges(900, 2, 2).into_iter().chain(hub).collect::<Vec<_>>()));
     let mut random = fastrand::Rng::with_seed(3);
     graphs.push(graph(
@@ -197,6 +197,30 @@ fn a_run_that_is_stopped_again_and_again_ends_as_one_that_is_not() {
         std::fs::read(home.path("parts")).unwrap(),
         std::fs::read(home.path("whole")).unwrap()
     );
+}
+
+#[test]
+fn a_run_with_no_time_still_gives_what_was_saved() {
+    let home = Home::new();
+    home.write("g", dimacs(200, &random_edges(200, 50, 9)));
+    let result = |options| {
+        home.run(&format!("color g --json --steps 50000 {options}")).json(0)["result"].clone()
+    };
+    let (first, best) = (result("--time-limit 0"), result("--checkpoint job"));
+    assert!(best[0]["colors"].as_u64() < first[0]["colors"].as_u64());
+    assert_eq!(result("--checkpoint job --time-limit 0"), best);
+}
+
+#[test]
+fn small_components_and_a_hub_are_proven_without_a_search() {
+    // Each component is the Grötzsch graph, which needs 4 colors and has no triangle.
+    let spokes =
+        |i: u32| [[i, (i + 1) % 5], [5 + i, (i + 1) % 5], [5 + i, (i + 4) % 5], [5 + i, 10]];
+    let copies = (0..20)
+        .flat_map(|copy| (0..5).flat_map(spokes).map(move |edge| edge.map(|end| 11 * copy + end)));
+    let edges: Vec<_> = copies.chain((0..220).map(|vertex| [vertex, 220])).collect();
+    let found = color("cpu", &[&graph(221, &edges)], &steps(0, 1)).remove(0);
+    assert_eq!((found.colors, found.optimal), (5, true));
 }
 
 #[test]

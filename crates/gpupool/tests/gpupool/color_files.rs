@@ -34,6 +34,8 @@ fn every_spelling_of_one_graph_gives_one_result() {
         "1 2 {}\n2 3 {'weight': 1, 'a': 2}\n1 3 {}\n3 4 {} # last\n",
         "1 2 0,5\n2 3 1,5\n1 3 2,5\n3 4 1,5\n",
         "My graph, January\n\nSource;Target;Kind\n1;2;a b\n;;\n2;3;\n1;3;c\n3;4;d\n",
+        ",a,b\n0,1,2\n1,2,3\n2,1,3\n3,3,4\n",
+        "Source Node,Target Node\n1,2\n2,3\nSource Node,Target Node\n1,3\n3,4\n",
         ",weight,to,from\n0,9,1,2\n1,9,2,3\n2,9,1,3\n3,9,3,4\n",
         "\"left\",\"right\"\n\"1\",\"2\"\n2, 3\n1,3\n3,4\n",
         "%%MatrixMarket matrix coordinate real symmetric\n% c\n4 4 5\n2 1 .5\n3 2 1\n3 1 1\n4 3 1\n4 4 1\n",
@@ -86,9 +88,26 @@ fn a_first_row_that_could_be_either_must_be_explained() {
 }
 
 #[test]
+fn labels_that_look_alike_get_a_notice() {
+    let home = Home::new();
+    for (text, pair) in
+        [("1.0 2\n2 3\n3 1\n", "\"1\" and \"1.0\""), ("Ann bo\nbo ann\n", "\"Ann\" and \"ann\"")]
+    {
+        home.write("in", text);
+        home.run("color in").fails(0, &format!("{pair} are taken as different vertices"));
+    }
+}
+
+#[test]
 fn a_broken_file_names_the_line_and_the_cause() {
     let (home, zipped) = (Home::new(), gzip(CLEAN.as_bytes()));
-    let cases: [(&[u8], &str); 17] = [
+    let cases: [(&[u8], &str); 20] = [
+        (b"(0, 1)\n(1, 2)\n", "in:1: \"(0\" is a number with punctuation"),
+        (b"5 4\n0 1\n1 2\n2 3\n3 4\n", "in:1: the first row could be an edge, or the counts"),
+        (
+            b"n,a,b\n0,5,6\n1,6,7\n2,7,5\n",
+            "in:2: the first column could be vertices or row numbers",
+        ),
         (
             b"p edge 4 4\ne 1 2\ne 2 3\ne 1 3\n",
             "in:4: the file is cut off: the header says 4 edges, and 3",
@@ -98,7 +117,7 @@ fn a_broken_file_names_the_line_and_the_cause() {
         (b"p edge 4000000000 1\n", "in:1: 4000000000 vertices are over the limit"),
         (b"c x\ne 1 2\n", "in:2: an edge comes before the `p edge"),
         (&BINARY[..BINARY.len() - 1], "in: the file is cut off in row 4 of 4"),
-        (&zipped[..zipped.len() - 9], "in: the file is cut off"),
+        (&zipped[..zipped.len() - 9], ": the file is cut off"),
         (b"", "the file has no edges"),
         (
             b"cat,dog\nant,bee\n",

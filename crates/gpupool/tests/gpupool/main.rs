@@ -1,5 +1,6 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
+mod batch;
 mod circuit;
 mod circuit_command;
 mod circuit_files;

@@ -17,6 +17,11 @@ pub type ReplicaId = u64;
 
 /// A workload's replicas.
 pub trait Ensemble {
+    /// Runs the sequential phases, as [`Plan::begin`](crate::Plan::begin) has it.
+    fn begin(&mut self, _stop: &dyn Fn() -> bool) -> Result<()> {
+        Ok(())
+    }
+
     /// What the devices run. A runner's granule is the number of replicas that it runs at once.
     fn job(&self) -> Arc<dyn Job>;
 
@@ -45,11 +50,11 @@ pub trait Ensemble {
     /// Names the job for checkpoints.
     fn identity(&self) -> Identity;
 
-    /// All that the last exchange left.
+    /// All that it has, whether exchanged or not.
     fn save(&self) -> Vec<u8>;
 
-    /// Takes back what [`Ensemble::save`] returned.
-    fn restore(&mut self, saved: &[u8]) -> Result<()>;
+    /// Takes back what [`Ensemble::save`] returned. Returns the replicas that wait for the exchange.
+    fn restore(&mut self, saved: &[u8]) -> Result<Vec<ReplicaId>>;
 }
 
 /// A device that answers.

@@ -128,6 +128,10 @@ impl Plan for ReplicasPlan<'_> {
         Work { repeatable: false, ..Work::new(0..ENDLESS) }
     }
 
+    fn begin(&mut self, stop: &dyn Fn() -> bool) -> Result<()> {
+        self.ensemble.begin(stop)
+    }
+
     fn as_turns(&mut self) -> Option<&mut dyn Turns> {
         Some(self)
     }
@@ -187,6 +191,6 @@ impl Plan for ReplicasPlan<'_> {
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.ensemble.restore(saved)
+        self.ensemble.restore(saved).map(|waiting| self.engaged.extend(waiting))
     }
 }

@@ -23,6 +23,7 @@ pub enum Target<'a> {
 }
 
 /// A guess at a kernel's speed on data that is already in place.
+#[derive(Clone)]
 pub struct Speed {
     /// Jobs with the same key cost about the same per byte.
     pub key: String,

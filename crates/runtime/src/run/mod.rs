@@ -8,6 +8,7 @@ mod saver;
 mod summary;
 mod turns;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crew::{Crew, Status};
@@ -63,18 +64,32 @@ pub(crate) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     let started = Instant::now();
     let saver = Saver::open(plan, options, pool.observer())?;
     let earlier = saver.as_ref().map(|saver| saver.earlier.clone()).unwrap_or_default();
+    // Whoever interrupts may say so only once.
+    let stopped = Cell::new(None);
+    plan.begin(&|| {
+        let is_late = options.time_limit.is_some_and(|limit| started.elapsed() >= limit);
+        let ending = || {
+            options
+                .is_interrupted()
+                .then_some(Ending::Interrupted)
+                .or(is_late.then_some(Ending::TimeLimit))
+        };
+        stopped.set(stopped.get().or_else(ending));
+        stopped.get().is_some()
+    })?;
     let work = plan.work();
     let mut scheduler = Scheduler::new(work.clone(), &earlier.finished);
     scheduler.lower_end(plan.cutoff().unwrap_or(u128::MAX));
     let (reporter, reports) = crossbeam_channel::unbounded();
-    let weight = scheduler.weight_left();
+    let stopped = stopped.get().filter(|_| !scheduler.is_complete());
+    let weight = if stopped.is_some() { 0.0 } else { scheduler.weight_left() };
     let crew = Crew::start(pool, plan, &mut scheduler, weight, reporter)?;
     let predictable = plan.estimate(crew.members[0].device.info()).is_some();
     let clock = Clock { started, last: Instant::now(), now: 0.0 };
     let mut driver =
         Driver { pool, plan, scheduler, crew, saver, clock, predictable, forecast_given: false };
 
-    let ending = driver.drive(&reports, options);
+    let ending = stopped.map_or_else(|| driver.drive(&reports, options), Ok);
 
     let Driver { plan, scheduler, mut crew, saver, mut clock, .. } = driver;
     crew.members.iter_mut().for_each(|member| member.session = None);

@@ -141,7 +141,12 @@ impl Saver {
             (scheduler.is_complete(), self.snapshot(plan, scheduler, shares, now));
         match self.claim.named {
             false if complete => (None, Receipt(vec![(self, snapshot)])),
-            false if scheduler.ledger().next().is_none() && self.writer.is_none() => {
+            // What an endless job does before its first unit is worth saving too.
+            false
+                if scheduler.ledger().next().is_none()
+                    && self.writer.is_none()
+                    && self.earlier.units.end != ENDLESS =>
+            {
                 Default::default()
             }
             _ => (self.write_last(snapshot).filter(|_| !complete), Receipt::default()),

@@ -87,8 +87,9 @@ impl Ensemble for Counters {
         wire::encode(&self.rounds)
     }
 
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        wire::decode(saved).map(|rounds| self.rounds = rounds)
+    fn restore(&mut self, saved: &[u8]) -> Result<Vec<ReplicaId>> {
+        self.rounds = wire::decode(saved)?;
+        Ok(Vec::new())
     }
 }
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::compile::{Compiled, Listing, compile};
 use super::op::Op;
-use super::shake::Shake;
 use super::{files, official};
+use crate::shake::Shake;
 
 /// A circuit that has been read and compiled. Clones share it.
 #[derive(Clone, Serialize, Deserialize)]

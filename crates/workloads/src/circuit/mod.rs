@@ -15,11 +15,11 @@ mod op;
 mod plan;
 pub mod reference;
 mod request;
-mod shake;
 mod streamed;
 mod trials;
 mod verdict;
 
+pub use crate::shake::Shake;
 pub use arrivals::{Inbox, Verdicts, stream};
 pub use batch::run;
 pub use candidate::{Candidate, Circuit};
@@ -29,7 +29,6 @@ pub use generate::{Generated, Inversion, Uncompute, random_ops};
 pub use num_bigint::BigUint;
 pub use op::{ABSENT, Gate, Op};
 pub use request::{MAX_SHOTS, Simulate};
-pub use shake::Shake;
 pub use trials::compare_with_reference;
 pub use verdict::{FailedBatches, Failure, Failures, Scorecard, Verdict};
 

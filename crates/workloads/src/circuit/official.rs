@@ -1,13 +1,10 @@
 //! The ecdsa.fail evaluation: its stream, which is a hash of the ops, and its cases.
 
 use std::io::BufRead;
-use std::sync::LazyLock;
 
 use gpupool_kernels::circuit::task::Register;
-use gpupool_kernels::curve::{
-    Field, FixedBase, Point, SECP256K1_GENERATOR, SECP256K1_PRIME, add_all,
-};
-use gpupool_kernels::modular::{Modulus, Montgomery, U256};
+use gpupool_kernels::curve::{Field, Point, add_all};
+use gpupool_kernels::modular::{Montgomery, U256};
 use gpupool_runtime::{Error, Result};
 use rayon::prelude::*;
 
@@ -15,18 +12,14 @@ use super::check::CaseTable;
 use super::compile::Shape;
 use super::files::{self, Header};
 use super::op::{Gate, Op};
-use super::shake::{Shake, Sponge};
+use crate::batch::scalar::GENERATOR;
+use crate::shake::{Shake, Sponge};
 
 /// The shots of the official evaluation.
 pub const SHOTS: u64 = 9024;
 
 const PREFIX: &[u8] = b"quantum_ecc-fiat-shamir-v2";
 const BLOCK_BYTES: usize = 49 << 12;
-
-static GENERATOR: LazyLock<FixedBase<Modulus>> = LazyLock::new(|| {
-    let field = Modulus::new(SECP256K1_PRIME).expect("the prime is odd");
-    FixedBase::new(field, Montgomery::ZERO, SECP256K1_GENERATOR.map(|value| field.element(value)))
-});
 
 /// Gives `take` each op of the file that `open` opens. Returns their count and their stream.
 pub fn read<'a>(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::Check;
 use super::official;
-use super::shake::Shake;
+use crate::shake::Shake;
 
 /// The most shots of one circuit.
 pub const MAX_SHOTS: u64 = 1 << 48;

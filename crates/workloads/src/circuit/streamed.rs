@@ -10,7 +10,7 @@ use super::check::CaseTable;
 use super::engine::{Engine, Order, UNIT_SHOTS};
 use super::findings::Findings;
 use super::official;
-use super::shake::{Shake, Sponge};
+use crate::shake::{Shake, Sponge};
 
 /// A stretch has at most this much of the stream, unless one batch needs more. A GPU takes as long
 /// for one batch as for hundreds.

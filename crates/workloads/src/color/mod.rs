@@ -119,24 +119,22 @@ pub fn run(
     let merge =
         |graph: &&Graph| Merged::new(graph, request.colors).map_err(|why| graph.locate(why));
     let merged = graphs.iter().map(merge).collect::<Result<Vec<_>>>()?;
-    let adjacencies: Vec<_> = merged.iter().map(|merged| merged.adjacency.clone()).collect();
-    let starts = primary::run(&adjacencies, request.colors, options, limit)?;
+    let size = graphs.iter().map(|graph| graph.edges()).sum();
+    let start = |merged: &Merged| Start::new(merged.adjacency.clone(), request.colors);
+    let starts = adjacency::on_threads(size, || merged.par_iter().map(start).collect())?;
 
-    let whole = starts.iter().all(Start::is_whole);
-    let mut campaigns = Campaigns::new(graphs, starts, request);
-    // A checkpoint's populations belong to the graphs that the sequential phases leave.
+    let mut campaigns = Campaigns::new(graphs, starts, request, pool.observer());
     let needless = campaigns.is_finished() && options.checkpoint == Checkpoint::Auto;
-    let before = started.elapsed();
     let options = Options {
-        time_limit: limit.map(|limit| limit.saturating_sub(before)),
-        checkpoint: if whole && !needless { options.checkpoint.clone() } else { Checkpoint::Off },
+        time_limit: limit.map(|limit| limit.saturating_sub(started.elapsed())),
+        checkpoint: if needless { Checkpoint::Off } else { options.checkpoint.clone() },
         ..options.clone()
     };
     let (mut run, receipt) = pool.run(&mut ReplicasPlan::new(&mut campaigns), &options)?;
 
     let jobs: Vec<_> = graphs.iter().zip(merged).zip(campaigns.into_starts()).collect();
     let finish = |((graph, merged), start): ((&&Graph, Merged), Start)| {
-        let lower_bound = start.lower_bound;
+        let lower_bound = start.found.lower_bound;
         let (coloring, colors) = merged.name_colors(&start.into_coloring());
         if !graph.is_colored_by(&coloring) || colors < lower_bound {
             return Err(graph.locate(Error::new(ErrorKind::Fault, "the coloring failed its check")));
@@ -151,7 +149,6 @@ pub fn run(
             coloring,
         })
     };
-    let size = graphs.iter().map(|graph| graph.edges()).sum();
     let colored =
         adjacency::on_threads(size, || jobs.into_par_iter().map(finish).collect::<Result<_>>())??;
     run.seconds = started.elapsed().as_secs_f64();

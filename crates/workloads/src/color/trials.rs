@@ -31,18 +31,13 @@ fn planted(pool: &Pool) -> Result<()> {
 }
 
 pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
-    let mut checks =
-        vec![Check { case: "color, a planted coloring".into(), outcome: planted(pool) }];
-    for processor in pool.devices().iter().filter_map(|device| device.processor()) {
-        checks.extend(SHAPES.map(|(vertices, percent, colors, steps)| {
-            Check {
-                case: format!("color, {vertices} vertices in {colors} colors"),
-                outcome: samples::random(vertices, percent, 1)
-                    .and_then(|graph| parallel::compare(processor, &graph, colors, steps)),
-            }
-        }));
-    }
-    checks
+    let compare = |(vertices, percent, colors, steps)| Check {
+        case: format!("color, {vertices} vertices in {colors} colors"),
+        outcome: samples::random(vertices, percent, 1)
+            .and_then(|graph| parallel::compare_pool(pool, &graph, colors, steps)),
+    };
+    let planted = Check { case: "color, a planted coloring".into(), outcome: planted(pool) };
+    SHAPES.map(compare).into_iter().chain([planted]).collect()
 }
 
 pub(super) fn bench(pool: &Pool) -> Result<Vec<Measurement>> {

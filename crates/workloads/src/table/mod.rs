@@ -8,6 +8,7 @@ mod csv;
 mod csv_layout;
 mod file;
 mod gather;
+mod side;
 mod stream;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ pub use file::{content_hash, read_labels};
 use gpupool_runtime::buffer::{Buffer, Place};
 use gpupool_runtime::rows::Source;
 use gpupool_runtime::{Error, Result};
+pub use side::Side;
 use stream::Stream;
 
 use crate::Element;

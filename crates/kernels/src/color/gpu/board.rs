@@ -12,7 +12,7 @@ use crate::color::launch::{TEAM_WARPS, TILE};
 use crate::color::machine::{BANS, BLOCKED, BOARD_COLORS, Board, COLOR_BITS, FULL, Move, Team};
 use crate::color::machine::{row_words, tie};
 use crate::color::state::Row;
-use crate::intrinsics::{Shared, ballot, sync_warp, warp_min, warp_sum};
+use crate::intrinsics::{ballot, sync_warp, warp_min, warp_sum};
 
 const ONES: u32 = 0x0101_0101;
 const TOPS: u32 = 0x8080_8080;
@@ -149,8 +149,19 @@ impl<S: Space> Board for Warps<'_, S> {
         );
         self.sync();
         let (mut raised, mut ends) = (0, 0);
+        // A row of the matrix counts four vertices at once, but has to be read whole.
+        let is_sparse =
+            self.edges.neighbors.len() < (layout.vertices * layout.vertices / 8) as usize;
         self.each(0..layout.words(), #[inline(always)] |word| {
-            for other in 0..layout.vertices.div_ceil(4) {
+            for vertex in 4 * word..if is_sparse { layout.vertices.min(4 * word + 4) } else { 0 } {
+                    for &other in self.edges.of(vertex) {
+                        let counter = self.counter(vertex, color_of(self.quad(other / 4).get(), other));
+                        let count = counter.byte() + 1;
+                        counter.set_byte(count);
+                        raised |= count;
+                    }
+                }
+                for other in 0..if is_sparse { 0 } else { layout.vertices.div_ceil(4) } {
                 let colors = self.quad(other).get();
                 let last = layout.vertices - 1;
                 let rows = [0, 1, 2, 3].map(|index| self.neighbors(last.min(4 * other + index), word));

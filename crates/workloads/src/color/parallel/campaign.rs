@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use gpupool_kernels::color::draw;
 use gpupool_kernels::color::machine::{BOARD_COLORS, BOARD_VERTICES};
 use gpupool_kernels::color::state::Phase;
+use gpupool_runtime::Observer;
 use serde::{Deserialize, Serialize};
 
 use super::phases::{Gain, Mask, Shares};
 use super::snapshot::Snapshot;
 use crate::color::Color;
-use crate::color::primary::Start;
+use crate::color::primary::{Start, repair};
 
 /// Steps of a chain in one round, when steps are counted.
 const ROUND_STEPS: std::ops::RangeInclusive<u64> = 2048..=100_000;
@@ -25,7 +26,7 @@ struct Replica {
     overflowed: bool,
 }
 
-/// What a checkpoint holds, besides the best coloring.
+/// What a checkpoint holds, besides the findings.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Progress {
     replicas: Vec<Replica>,
@@ -36,6 +37,10 @@ pub(super) struct Progress {
     pub steps: u64,
     /// When steps are counted: each chain's so far, and at the latest gain.
     clock: [u64; 2],
+    /// A search for the goal that has fewer conflicts than this is worth repairing.
+    closest: u32,
+    /// What waits for the exchange, by replica.
+    pub received: BTreeMap<u32, Snapshot>,
 }
 
 pub(super) struct Campaign {
@@ -45,9 +50,7 @@ pub(super) struct Campaign {
     pub only_memetic: bool,
     graph: u32,
     key: u32,
-    goal: Option<u32>,
     limit: Option<u64>,
-    received: BTreeMap<u32, Snapshot>,
 }
 
 impl Campaign {
@@ -63,22 +66,23 @@ impl Campaign {
                 gain,
                 steps: 0,
                 clock: [0; 2],
+                closest: u32::MAX,
+                received: BTreeMap::new(),
             },
             only_memetic: false,
             graph,
             key: draw(draw(0, request.seed as u32), (request.seed >> 32) as u32),
-            goal: request.colors,
             limit: request.steps,
-            received: BTreeMap::new(),
         }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.start.is_settled() || self.limit.is_some_and(|limit| self.progress.clock[0] >= limit)
+        let is_spent = self.limit.is_some_and(|limit| self.progress.clock[0] >= limit);
+        self.start.is_settled() || is_spent && self.start.is_ready()
     }
 
     fn fits_board(&self) -> bool {
-        self.start.core.vertices() <= BOARD_VERTICES && self.start.best.colors <= BOARD_COLORS
+        self.start.core.vertices() <= BOARD_VERTICES && self.start.found.best.colors <= BOARD_COLORS
     }
 
     /// The most that a replica stores.
@@ -109,7 +113,7 @@ impl Campaign {
 
     /// The search that a replica is to run, made ready. Asking again gives the same.
     pub fn next_round(&mut self, number: u32) -> &Snapshot {
-        let (budget, fits_board, best) = (self.budget(), self.fits_board(), &self.start.best);
+        let (budget, fits_board, best) = (self.budget(), self.fits_board(), &self.start.found.best);
         let Progress { replicas, running, gain, steps, .. } = &mut self.progress;
         let (replica, shares) = (&mut replicas[number as usize], Shares::new(*gain, *steps));
         let mask = match fits_board && !replica.overflowed {
@@ -119,7 +123,11 @@ impl Campaign {
         };
         let phase = shares.pick(mask, u64::from(replica.rounds + number));
         // The others work down a color at a time, so that a goal that is missed still leaves a good coloring.
-        let colors = self.goal.filter(|_| phase == Phase::Memetic).unwrap_or(best.colors - 1);
+        let colors = if self.start.goal.is_some() && phase == Phase::Memetic {
+            self.start.enough()
+        } else {
+            best.colors - 1
+        };
         let key = draw(draw(self.key, number), replica.rounds);
         let search = &mut replica.searches[phase as usize];
         search.take_if(|search| search.is_spent(colors));
@@ -132,33 +140,47 @@ impl Campaign {
     }
 
     pub fn receive(&mut self, number: u32, snapshot: Snapshot) {
-        self.received.insert(number, snapshot);
+        self.progress.received.insert(number, snapshot);
     }
 
     /// Takes in what was received, and says whether the best coloring improved. Populations are
     /// left as they are: replacing them by the best makes them converge too early.
-    pub fn exchange(&mut self) -> bool {
-        if self.received.is_empty() {
+    pub fn exchange(&mut self, observer: &Observer) -> bool {
+        if self.progress.received.is_empty() {
             return false;
         }
         let (mut improved, counted) = (false, self.limit.map_or(0, |_| self.budget()));
         let progress = &mut self.progress;
         progress.clock[0] += u64::from(counted);
-        for (number, snapshot) in std::mem::take(&mut self.received) {
+        for (number, snapshot) in std::mem::take(&mut progress.received) {
             let state = *snapshot.state();
             // A graph that is finished has let its replicas go.
             let Some(replica) = progress.replicas.get_mut(number as usize) else { continue };
             replica.rounds += 1;
             if state.overflowed() {
                 (replica.overflowed, replica.searches) = (true, Default::default());
+                if number == 0 {
+                    observer.notice("a vertex has 64 neighbors of one color, so only the weighted search goes on");
+                }
                 continue;
             }
             replica.steps += u64::from(state.steps);
             progress.steps += u64::from(state.steps);
-            if snapshot.solution().is_some_and(|found| self.start.best.improve(found)) {
+            // A goal that is missed should still leave a coloring that is near it.
+            let (conflicts, row) = snapshot.closest();
+            let is_closer = self.start.goal.is_some()
+                && snapshot.phase() == Phase::Memetic
+                && conflicts < progress.closest;
+            let repaired = is_closer.then(|| repair(&self.start.core, row.into()));
+            progress.closest = if is_closer { conflicts - conflicts / 8 } else { progress.closest };
+            if snapshot
+                .solution()
+                .or(repaired)
+                .is_some_and(|found| self.start.found.best.improve(found))
+            {
                 tracing::debug!(
                     self.graph,
-                    self.start.best.colors,
+                    self.start.found.best.colors,
                     state.phase,
                     state.length,
                     state.patience,

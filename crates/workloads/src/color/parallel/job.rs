@@ -128,7 +128,10 @@ pub(super) fn open(chunk: &Chunk) -> Result<(u64, &[u8])> {
 impl Job for ColorJob {
     fn prepare(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
         processor.once(WORKLOAD.name, || {
-            super::compare(processor, &crate::color::samples::random(24, 50, 1)?, 4, 100)
+            let run = |job: &Self, brief| {
+                job.runner(processor)?.run(&Chunk { brief, ..Chunk::default() }, &Cancel::default())
+            };
+            super::reference::compare(run, &crate::color::samples::random(24, 50, 1)?, 4, 100)
         })?;
         self.runner(processor)
     }

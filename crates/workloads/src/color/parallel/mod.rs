@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 
 use campaign::{Campaign, Progress};
 use gpupool_runtime::replicas::{Ensemble, ReplicaId};
-use gpupool_runtime::{Error, Identity, Job, Result, wire};
+use gpupool_runtime::{Error, Identity, Job, Observer, Result, wire};
 pub(super) use job::rebuild;
 use job::{ColorJob, Core, Packed};
 pub use rate::{TabuRate, tabu_rate};
-pub(super) use reference::compare;
+pub(super) use reference::compare_pool;
 use snapshot::Snapshot;
 
-use super::primary::{Coloring, Start};
+use super::primary::{self, Findings, Start};
 use super::{Color, Graph, WORKLOAD};
 
 /// Replicas for each graph when steps are counted, so that the devices do not decide the result.
@@ -29,11 +29,15 @@ const LOCKSTEP_REPLICAS: usize = 8;
 /// Unless the user says how many, there are no more replicas than fit in this.
 const POPULATION_BYTES: usize = 64 << 20;
 
+/// Nor may the user ask for more than fit in this.
+const MAX_POPULATION_BYTES: u64 = 4 << 30;
+
 const SHORTEST_ROUND: Duration = Duration::from_millis(1);
 
 pub(super) struct Campaigns {
     campaigns: Vec<Campaign>,
     job: Arc<ColorJob>,
+    observer: Observer,
     request: Color,
     title: String,
     /// When a coloring last improved.
@@ -51,11 +55,13 @@ fn parts(id: ReplicaId) -> (usize, u32) {
 }
 
 impl Campaigns {
-    pub fn new(graphs: &[&Graph], starts: Vec<Start>, request: &Color) -> Self {
-        let core = |start: &Start| {
-            (!start.is_settled()).then(|| Core::new(start.core.clone(), start.best.colors))
-        };
-        let job = Arc::new(ColorJob(starts.iter().map(core).collect()));
+    pub fn new(
+        graphs: &[&Graph],
+        starts: Vec<Start>,
+        request: &Color,
+        observer: &Observer,
+    ) -> Self {
+        let (job, observer) = (Arc::new(ColorJob(Vec::new())), observer.clone());
         let campaign = |(start, graph)| Campaign::new(start, graph, request);
         let name = graphs.first().and_then(|graph| graph.name.as_deref()).unwrap_or("a graph");
         let title = match graphs.len() {
@@ -66,6 +72,7 @@ impl Campaigns {
         Self {
             campaigns,
             job,
+            observer,
             request: request.clone(),
             title,
             improved: Instant::now(),
@@ -85,6 +92,32 @@ impl Campaigns {
 }
 
 impl Ensemble for Campaigns {
+    fn begin(&mut self, stop: &dyn Fn() -> bool) -> Result<()> {
+        primary::run(
+            self.campaigns.iter_mut().map(|campaign| &mut campaign.start).collect(),
+            stop,
+        )?;
+        let open =
+            || self.campaigns.iter().map(|campaign| Some(campaign).filter(|it| !it.is_finished()));
+        let bytes = open().flatten().map(Campaign::replica_bytes).sum::<usize>() as u64;
+        if let Some(replicas) =
+            self.request.replicas.filter(|&count| count as u64 * bytes > MAX_POPULATION_BYTES)
+        {
+            let most = (MAX_POPULATION_BYTES / bytes).max(1);
+            if replicas > 1 {
+                return Err(Error::input(format!(
+                    "{replicas} replicas would hold over 4 GiB: ask for at most {most}"
+                )));
+            }
+        }
+        let core = |Campaign { start, .. }: &Campaign| {
+            Core::new(start.core.clone(), start.found.best.colors)
+        };
+        (self.job, self.improved) =
+            (Arc::new(ColorJob(open().map(|it| it.map(core)).collect())), Instant::now());
+        Ok(())
+    }
+
     fn job(&self) -> Arc<dyn Job> {
         self.job.clone()
     }
@@ -147,7 +180,7 @@ impl Ensemble for Campaigns {
     fn exchange(&mut self) {
         self.exchanged = Instant::now();
         for campaign in &mut self.campaigns {
-            if campaign.exchange() {
+            if campaign.exchange(&self.observer) {
                 self.improved = self.exchanged;
             }
         }
@@ -159,7 +192,9 @@ impl Ensemble for Campaigns {
 
     fn headline(&self) -> String {
         match &self.campaigns[..] {
-            [Campaign { start, .. }] => format!("{} colors", start.best.colors.max(start.enough())),
+            [Campaign { start, .. }] => {
+                format!("{} colors", start.found.best.colors.max(start.enough()) + start.found.hubs)
+            }
             all => format!(
                 "{} of {} done",
                 all.iter().filter(|it| it.is_finished()).count(),
@@ -185,21 +220,20 @@ impl Ensemble for Campaigns {
     }
 
     fn save(&self) -> Vec<u8> {
-        let each = self.campaigns.iter().map(|campaign| (&campaign.start.best, &campaign.progress));
+        let each =
+            self.campaigns.iter().map(|campaign| (&campaign.start.found, &campaign.progress));
         wire::encode(&each.collect::<Vec<_>>())
     }
 
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let saved: Vec<(Coloring, Progress)> = wire::decode(saved)?;
-        let fits = |(campaign, (best, _)): (&Campaign, &(Coloring, _))| {
-            best.cells.len() == campaign.start.best.cells.len()
-        };
-        if saved.len() != self.campaigns.len() || !self.campaigns.iter().zip(&saved).all(fits) {
-            return Err(Error::input("the saved colorings do not fit the graphs"));
+    fn restore(&mut self, saved: &[u8]) -> Result<Vec<ReplicaId>> {
+        let (saved, mut received): (Vec<(Findings, Progress)>, _) =
+            (wire::decode(saved)?, Vec::new());
+        for ((campaign, (found, progress)), graph) in self.campaigns.iter_mut().zip(saved).zip(0..)
+        {
+            received.extend(progress.received.keys().map(|&replica| id(graph, replica)));
+            campaign.start.restore(found);
+            campaign.progress = progress;
         }
-        for (campaign, (best, progress)) in self.campaigns.iter_mut().zip(saved) {
-            (campaign.start.best, campaign.progress) = (best, progress);
-        }
-        Ok(())
+        Ok(received)
     }
 }

@@ -6,7 +6,8 @@ use gpupool_runtime::replicas::ReplicasPlan;
 use gpupool_runtime::{Options, Pool, Result};
 
 use super::Campaigns;
-use crate::color::{Color, primary, samples};
+use crate::color::primary::Start;
+use crate::color::{Color, samples};
 
 /// How fast a pool searches.
 pub struct TabuRate {
@@ -25,8 +26,8 @@ pub fn tabu_rate(
 ) -> Result<TabuRate> {
     let request = Color { colors: Some(colors), ..Color::default() };
     let graph = samples::random(vertices, percent, 1)?;
-    let starts = primary::run(&[graph], request.colors, &Options::unsaved(), None)?;
-    let mut campaigns = Campaigns::new(&[], starts, &request);
+    let mut campaigns =
+        Campaigns::new(&[], vec![Start::new(graph, request.colors)], &request, pool.observer());
     (campaigns.campaigns[0].only_memetic, campaigns.shortest_round) = (true, request.sync_interval);
     let options = Options { time_limit: Some(time), ..Options::unsaved() };
     pool.run(&mut ReplicasPlan::new(&mut campaigns), &options)?.1.delivered();

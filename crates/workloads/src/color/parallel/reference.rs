@@ -1,6 +1,7 @@
 //! A plain machine, which counts neighbors afresh for every move, and judges the fast ones.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
@@ -8,7 +9,8 @@ use gpupool_kernels::color::machine::{
     ATTEMPTS, Board, Edges, FULL, Move, Pair, Team, scratch_words, tie,
 };
 use gpupool_kernels::color::state::{Chain, Phase, Row, Rows};
-use gpupool_runtime::{Cancel, Chunk, Error, Processor, Result};
+use gpupool_runtime::scheduler::Work;
+use gpupool_runtime::{Chunk, DeviceInfo, Error, Job, Options, Plan, Pool, Result};
 
 use super::job::{ColorJob, Core, Packed, share};
 use super::snapshot::Snapshot;
@@ -134,10 +136,10 @@ impl<'a> Pair<'a> for Plain<'a> {
     }
 }
 
-/// Runs two rounds of `steps` of each phase on a device, and fails unless the plain machine makes
+/// Has `run` answer briefs of `steps` of each phase for two rounds, and fails unless the plain machine makes
 /// the same moves.
-pub fn compare(
-    processor: &Processor,
+pub(super) fn compare(
+    mut run: impl FnMut(&ColorJob, Vec<u8>) -> Result<Vec<u8>>,
     graph: &Arc<Adjacency>,
     colors: u32,
     steps: u32,
@@ -153,12 +155,9 @@ pub fn compare(
     searches[Phase::Memetic as usize].state_mut().length = steps / 7;
     searches.iter_mut().for_each(|search| search.state_mut().budget = steps);
     let scratch: Vec<_> = (0..scratch_words(vertices, colors)).map(|_| AtomicU32::new(0)).collect();
-    let mut runner = job.runner(processor)?;
     for _ in 0..2 {
         let [a, b, c] = searches.each_ref().map(Snapshot::bytes);
-        let chunk =
-            Chunk { brief: [&u64::MAX.to_le_bytes(), a, b, c].concat(), ..Chunk::default() };
-        let partial = runner.run(&chunk, &Cancel::default())?;
+        let partial = run(&job, [&u64::MAX.to_le_bytes(), a, b, c].concat())?;
         let found: Vec<_> = job.split(&partial)?.iter().map(Packed::unpack).collect();
         for (search, found) in searches.iter_mut().zip(found) {
             let (edges, colorings, bans) = (core.edges(), Default::default(), HashMap::new());
@@ -176,4 +175,35 @@ pub fn compare(
         }
     }
     Ok(())
+}
+
+/// A job of one chunk, whose result replaces its brief.
+struct OneRound(Arc<ColorJob>, Vec<u8>);
+
+impl Plan for OneRound {
+    fn job(&self) -> Arc<dyn Job> {
+        self.0.clone()
+    }
+
+    fn work(&self) -> Work {
+        Work::new(0..1)
+    }
+
+    fn chunk(&mut self, units: Range<u128>, _device: &DeviceInfo) -> Result<Chunk> {
+        Ok(Chunk { units, brief: self.1.clone(), ..Chunk::default() })
+    }
+
+    fn admit(&mut self, _units: Range<u128>, partial: &[u8]) -> Result<()> {
+        self.1 = partial.into();
+        Ok(())
+    }
+}
+
+/// Fails unless a pool makes the plain machine's moves.
+pub fn compare_pool(pool: &Pool, graph: &Arc<Adjacency>, colors: u32, steps: u32) -> Result<()> {
+    let run = |job: &ColorJob, brief| {
+        let mut plan = OneRound(Arc::new(job.clone()), brief);
+        pool.run(&mut plan, &Options::unsaved()).map(|_| plan.1)
+    };
+    compare(run, graph, colors, steps)
 }

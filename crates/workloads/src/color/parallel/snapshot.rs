@@ -104,6 +104,12 @@ impl Snapshot {
         self.solved_row().map(|row| Coloring::new(row.into()))
     }
 
+    /// The better of its chains' best colorings, and that one's conflicts.
+    pub fn closest(&self) -> (u32, &[u16]) {
+        let chains = self.state().chains.iter().map(|chain| chain.least).zip(self.rows().skip(2));
+        chains.min_by_key(|(least, _)| *least).expect("there are two chains")
+    }
+
     /// Whether a new search for `colors` should take its place.
     pub fn is_spent(&self, colors: u32) -> bool {
         let is_heavy = |row: &[u16]| row.iter().copied().fold(0, u16::max) > HEAVIEST;

@@ -1,8 +1,8 @@
-//! Branch and bound for a small core, which proves what no clique can.
+//! Branch and bound for small components, which proves what no clique can.
 
 use super::{Adjacency, Coloring};
 
-/// The most branches to try.
+/// The most branches to try, in all of them.
 const BUDGET: u32 = 600_000;
 
 struct Tree<'a> {
@@ -53,14 +53,48 @@ impl Tree<'_> {
     }
 }
 
-/// Looks for better colorings of a graph of up to 64 vertices, down to `enough` colors. Returns
-/// whether it has shown that there is none better than `best`.
-pub fn improve(graph: &Adjacency, best: &mut Coloring, enough: u32) -> bool {
-    let vertices = graph.vertices() as usize;
-    (1..=64).contains(&vertices) && {
-        let row = |vertex| graph.of(vertex).iter().fold(0, |row, neighbor| row | 1 << neighbor);
-        let rows = (0..graph.vertices()).map(row).collect();
-        let (seen, cells) = (vec![0; vertices], vec![0; vertices]);
-        Tree { rows, seen, cells, best, enough, branches: 0 }.branch(u64::MAX >> (64 - vertices), 0)
+/// Looks for better colorings of each component of up to 64 vertices, down to `enough` colors.
+/// Returns the most colors that it has shown one of them to need.
+pub fn improve(graph: &Adjacency, best: &mut Coloring, enough: u32) -> u32 {
+    let (mut needed, mut branches, mut is_seen) = (0, 0, vec![false; best.cells.len()]);
+    for first in 0..graph.vertices() {
+        let mut members = Vec::from_iter(
+            (!std::mem::replace(&mut is_seen[first as usize], true)).then_some(first),
+        );
+        for next in 0.. {
+            let Some(&vertex) = members.get(next) else { break };
+            members.extend(
+                graph
+                    .of(vertex)
+                    .iter()
+                    .filter(|&&other| !std::mem::replace(&mut is_seen[other as usize], true)),
+            );
+        }
+        let count = members.len();
+        if !(1..=64).contains(&count) {
+            continue;
+        }
+        members.sort_unstable();
+        let bit = |neighbor: &u32| 1 << members.partition_point(|member| member < neighbor);
+        let rows = members.iter().map(|&vertex| graph.of(vertex).iter().map(bit).sum()).collect();
+        let (mut own, enough) = (best.among(&members), enough.max(needed));
+        if own.colors > enough {
+            let mut tree = Tree {
+                rows,
+                seen: vec![0; count],
+                cells: vec![0; count],
+                best: &mut own,
+                enough,
+                branches,
+            };
+            let is_proven = tree.branch(u64::MAX >> (64 - count), 0);
+            (branches, needed) = (tree.branches, if is_proven { own.colors } else { needed });
+        }
+        members
+            .iter()
+            .zip(own.cells)
+            .for_each(|(&vertex, color)| best.cells[vertex as usize] = color);
     }
+    *best = Coloring::new(std::mem::take(&mut best.cells));
+    needed
 }

@@ -8,16 +8,18 @@ mod reduce;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use gpupool_runtime::{Options, Result};
+use gpupool_runtime::Result;
+pub(super) use order::repair;
 use order::{UNCOLORED, greedy};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::adjacency::{Adjacency, on_threads};
 
 /// A legal coloring that uses each color below its count.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Coloring {
     pub colors: u32,
     pub cells: Vec<u16>,
@@ -44,128 +46,175 @@ impl Coloring {
         }
         is_better
     }
+
+    fn among(&self, vertices: &[u32]) -> Self {
+        Self::new(vertices.iter().map(|&vertex| self.cells[vertex as usize]).collect())
+    }
 }
 
-/// What is known of one graph.
-pub(super) struct Start {
-    pub graph: Arc<Adjacency>,
-    pub lower_bound: u32,
-    /// The colors that the user would be content with.
-    goal: Option<u32>,
-    /// The graph that is left to search.
-    pub core: Arc<Adjacency>,
-    /// The core's vertices and the others, in the order of their removal, if any were removed.
-    split: Option<(Vec<u32>, Vec<u32>)>,
+/// What has been found out about a graph. Checkpoints hold it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Findings {
     /// Of the core.
     pub best: Coloring,
-    /// Whether every phase that it needed has run.
-    whole: bool,
+    /// Of the whole graph.
+    pub lower_bound: u32,
+    /// The vertices that are not in the core, in the order of their removal.
+    removed: Vec<u32>,
+    /// How many of those are next to every other vertex, and so have a color to themselves.
+    pub hubs: u32,
+    /// How many of the phases have run.
+    phases: usize,
 }
 
-/// Runs the phases on each graph. Once the time is up or the caller interrupts, they end early.
-pub(super) fn run(
-    graphs: &[Arc<Adjacency>],
-    goal: Option<u32>,
-    options: &Options,
-    limit: Option<Duration>,
-) -> Result<Vec<Start>> {
-    let (started, interrupted) = (Instant::now(), AtomicBool::new(false));
-    let stop =
-        || interrupted.load(Relaxed) || limit.is_some_and(|limit| started.elapsed() >= limit);
-    let start = |graph: &Arc<Adjacency>| Start::new(graph.clone(), goal, &stop);
-    let size = (graphs.len() as u64 - graphs.len().min(1) as u64) << 17;
+/// A graph, and what is known of it.
+pub(super) struct Start {
+    pub graph: Arc<Adjacency>,
+    /// The graph that is left to search.
+    pub core: Arc<Adjacency>,
+    /// The colors that the user would be content with.
+    pub goal: Option<u32>,
+    pub found: Findings,
+}
+
+type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
+
+const PHASES: [fn(&mut Start, Stop); 5] =
+    [Start::set_hubs_apart, Start::bound, Start::reduce, Start::saturate, Start::exhaust];
+
+/// Runs the phases that each graph has left, until `stop`, which only the calling thread asks.
+pub(super) fn run(starts: Vec<&mut Start>, stop: &dyn Fn() -> bool) -> Result<()> {
+    let (stopped, size) = (AtomicBool::new(stop()), (starts.len().saturating_sub(1) as u64) << 17);
+    let advance = |start: &mut Start| start.advance(&|| stopped.load(Relaxed));
     std::thread::scope(|scope| {
         let (done, result) = channel();
-        scope.spawn(move || done.send(on_threads(size, || graphs.par_iter().map(start).collect())));
-        // Python's interrupts are seen only by the calling thread.
+        scope.spawn(move || {
+            done.send(on_threads(size, || starts.into_par_iter().for_each(advance)))
+        });
         loop {
-            match result.recv_timeout(Duration::from_millis(20)) {
-                Err(RecvTimeoutError::Timeout) => {
-                    interrupted.store(options.is_interrupted(), Relaxed)
-                }
-                starts => return starts.expect("the sequential phases do not panic"),
+            match result.recv_timeout(Duration::from_millis(10)) {
+                Err(RecvTimeoutError::Timeout) => _ = stopped.fetch_or(stop(), Relaxed),
+                ended => return ended.expect("the sequential phases do not panic"),
             }
         }
     })
 }
 
 impl Start {
-    fn new(graph: Arc<Adjacency>, goal: Option<u32>, stop: &dyn Fn() -> bool) -> Self {
+    /// With a first coloring.
+    pub fn new(graph: Arc<Adjacency>, goal: Option<u32>) -> Self {
         let best = order::color(&graph, &order::largest_first(&graph));
-        let lower_bound = best.colors.min(2);
-        let mut start =
-            Self { core: graph.clone(), graph, lower_bound, goal, split: None, best, whole: true };
-        let phases = [Self::bound, Self::reduce, Self::saturate, Self::exhaust];
-        for phase in phases {
-            if start.is_settled() {
-                break;
-            }
-            if !stop() {
-                phase(&mut start, stop);
-            }
-            start.whole &= !stop();
+        let found = Findings {
+            lower_bound: best.colors.min(2),
+            best,
+            removed: Vec::new(),
+            hubs: 0,
+            phases: 0,
+        };
+        Self { core: graph.clone(), graph, goal, found }
+    }
+
+    /// Takes over an earlier run's findings.
+    pub fn restore(&mut self, found: Findings) {
+        self.found = found;
+        if !self.found.removed.is_empty() {
+            self.core = Arc::new(self.graph.among(&self.kept()));
         }
-        start
     }
 
-    fn bound(&mut self, _stop: &dyn Fn() -> bool) {
-        let order = order::smallest_last(&self.graph);
-        self.best.improve(order::color(&self.graph, &order));
-        self.lower_bound =
-            self.lower_bound.max(clique::find(&self.graph, &order, self.best.colors));
+    /// The core's vertices.
+    fn kept(&self) -> Vec<u32> {
+        let mut is_kept = vec![true; self.graph.vertices() as usize];
+        self.found.removed.iter().for_each(|&vertex| is_kept[vertex as usize] = false);
+        (0..self.graph.vertices()).filter(|&vertex| is_kept[vertex as usize]).collect()
     }
 
-    fn reduce(&mut self, _stop: &dyn Fn() -> bool) {
-        let (kept, removed) = reduce::split(&self.graph, self.enough());
+    fn advance(&mut self, stop: Stop) {
+        while !self.is_ready() && !stop() {
+            PHASES[self.found.phases](self, stop);
+            // Only this one can be cut short.
+            self.found.phases += usize::from(self.found.phases != 3 || !stop());
+        }
+    }
+
+    /// Whether the sequential phases have nothing more to do.
+    pub fn is_ready(&self) -> bool {
+        self.is_settled() || self.found.phases >= PHASES.len()
+    }
+
+    /// Takes some of the core's vertices out of it.
+    fn remove(&mut self, (kept, removed): (Vec<u32>, Vec<u32>)) {
         if !removed.is_empty() {
-            self.core = Arc::new(self.graph.among(&kept));
-            self.best = Coloring::new(
-                kept.iter().map(|&vertex| self.best.cells[vertex as usize]).collect(),
-            );
-            self.split = Some((kept, removed));
+            let names = self.kept();
+            self.found.removed.extend(removed.into_iter().map(|vertex| names[vertex as usize]));
+            (self.core, self.found.best) =
+                (Arc::new(self.core.among(&kept)), self.found.best.among(&kept));
         }
     }
 
-    fn saturate(&mut self, stop: &dyn Fn() -> bool) {
-        if let Some(coloring) = order::dsatur(&self.core, self.best.colors - 1, stop) {
-            self.best = coloring;
+    /// Notes that the core needs so many colors.
+    fn prove(&mut self, colors: u32) {
+        self.found.lower_bound = self.found.lower_bound.max(colors + self.found.hubs);
+    }
+
+    fn set_hubs_apart(&mut self, _: Stop) {
+        let vertices = self.core.vertices();
+        let split: (_, Vec<_>) =
+            (0..vertices).partition(|&vertex| self.core.degree(vertex) + 1 < vertices);
+        self.found.hubs = split.1.len() as u32;
+        self.remove(split);
+        self.prove(self.found.best.colors.min(2));
+    }
+
+    fn bound(&mut self, _: Stop) {
+        let order = order::smallest_last(&self.core);
+        self.found.best.improve(order::color(&self.core, &order));
+        self.prove(clique::find(&self.core, &order, self.found.best.colors));
+    }
+
+    fn reduce(&mut self, _: Stop) {
+        self.remove(reduce::split(&self.core, self.enough()));
+    }
+
+    fn saturate(&mut self, stop: Stop) {
+        if let Some(coloring) = order::dsatur(&self.core, self.found.best.colors - 1, stop) {
+            self.found.best = coloring;
         }
         // DSATUR finds two colors whenever they are enough.
         if !stop() {
-            self.lower_bound = self.lower_bound.max(self.best.colors.min(3));
+            self.prove(self.found.best.colors.min(3));
         }
     }
 
-    fn exhaust(&mut self, _stop: &dyn Fn() -> bool) {
+    fn exhaust(&mut self, _: Stop) {
         let enough = self.enough();
-        if exact::improve(&self.core, &mut self.best, enough) {
-            self.lower_bound = self.best.colors;
-        }
+        let needed = exact::improve(&self.core, &mut self.found.best, enough);
+        self.prove(needed);
     }
 
-    /// The colors at which the search ends.
+    /// The colors of the core at which the search ends.
     pub fn enough(&self) -> u32 {
-        self.lower_bound.max(self.goal.unwrap_or(0))
+        self.found.lower_bound.max(self.goal.unwrap_or(0)) - self.found.hubs
     }
 
     /// Whether the goal is reached, or is known to be out of reach.
     pub fn is_settled(&self) -> bool {
-        let hopeless = self.goal.is_some_and(|goal| goal < self.lower_bound);
-        self.best.colors <= self.enough() || hopeless
+        self.found.best.colors <= self.enough()
+            || self.goal.is_some_and(|goal| goal < self.found.lower_bound)
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.whole
-    }
-
-    /// The best coloring of the whole graph. It has no more colors than the core's, or than enough.
+    /// The best coloring of the whole graph. The hubs apart, it has no more colors than the core's,
+    /// or than enough.
     pub fn into_coloring(self) -> Vec<u16> {
-        let Some((kept, removed)) = self.split else { return self.best.cells };
+        if self.found.removed.is_empty() {
+            return self.found.best.cells;
+        }
         let mut cells = vec![UNCOLORED; self.graph.vertices() as usize];
-        kept.iter()
-            .zip(self.best.cells)
-            .for_each(|(&vertex, color)| cells[vertex as usize] = color);
-        greedy(&self.graph, removed.into_iter().rev(), &mut cells);
+        self.kept()
+            .into_iter()
+            .zip(self.found.best.cells)
+            .for_each(|(vertex, color)| cells[vertex as usize] = color);
+        greedy(&self.graph, self.found.removed.into_iter().rev(), &mut cells);
         cells
     }
 }

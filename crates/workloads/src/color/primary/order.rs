@@ -29,6 +29,15 @@ pub fn color(graph: &Adjacency, order: &[u32]) -> Coloring {
     Coloring::new(cells)
 }
 
+/// A legal coloring from one with a few conflicts, at the cost of some new colors.
+pub fn repair(graph: &Adjacency, mut cells: Vec<u16>) -> Coloring {
+    let clashing: Vec<u32> =
+        (0..graph.vertices()).filter(|&vertex| graph.clashes(vertex, &cells)).collect();
+    clashing.iter().for_each(|&vertex| cells[vertex as usize] = UNCOLORED);
+    greedy(graph, clashing.into_iter(), &mut cells);
+    Coloring::new(cells)
+}
+
 pub fn largest_first(graph: &Adjacency) -> Vec<u32> {
     let key = |vertex| u64::from(!graph.degree(vertex)) << 32 | u64::from(vertex);
     let mut keys: Vec<u64> = (0..graph.vertices()).map(key).collect();

@@ -1,7 +1,7 @@
 //! A list of edges between any labels, with or without a header.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpupool_runtime::{Error, Result};
 
@@ -18,8 +18,8 @@ const PREAMBLE: usize = 8;
 /// More cells than this, under no header, are a matrix or a list of neighbors.
 const WIDEST: usize = 4;
 
-/// What headers call an edge's ends, without case, spaces or punctuation.
-const NAMES: [[&str; 2]; 12] = [
+/// What headers call an edge's ends.
+const NAMES: [[&str; 2]; 10] = [
     ["source", "target"],
     ["from", "to"],
     ["src", "dst"],
@@ -28,11 +28,18 @@ const NAMES: [[&str; 2]; 12] = [
     ["u", "v"],
     ["node1", "node2"],
     ["vertex1", "vertex2"],
-    ["fromnodeid", "tonodeid"],
-    ["sourceid", "targetid"],
     ["id1", "id2"],
     ["head", "tail"],
 ];
+
+/// A header's cell without case, spaces, punctuation, or a last word such as `node` or `id`.
+fn simple(cell: &str) -> String {
+    let name = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    ["id", "node", "vertex"]
+        .into_iter()
+        .fold(&*name, |name, word| name.strip_suffix(word).unwrap_or(name))
+        .into()
+}
 
 /// Which cells of a row are what.
 #[derive(Clone, Copy)]
@@ -55,8 +62,6 @@ impl Columns {
         let first: Vec<(u64, Vec<Cow<str>>)> = lines.take(PREAMBLE + 32).collect();
         let plain = Self { ends: [0, 1], from: 0, named: false, doubtful: false };
         let by_name = |(number, cells): &(u64, Vec<Cow<str>>)| {
-            let simple =
-                |cell: &str| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
             let column = |name: &str| cells.iter().position(|cell| simple(cell) == name);
             let ends = NAMES.iter().find_map(|[u, v]| Some([column(u)?, column(v)?]))?;
             Some(Self { ends, from: number + 1, named: true, doubtful: false })
@@ -74,10 +79,20 @@ impl Columns {
             .take(PREAMBLE.min(texts + 1))
             .find_map(by_name)
             .filter(|_| !is_lettered || header.is_some());
-        match (header, named, &first[..]) {
+        // pandas and R put the rows' numbers in a first column that has no name.
+        let is_indexed = |(_, cells): &&(u64, Vec<Cow<str>>)| {
+            cells.len() > 2 && ["", "Unnamed: 0"].contains(&&*cells[0])
+        };
+        let indexed = first.first().filter(is_indexed).map(|(number, _)| Self {
+            ends: [1, 2],
+            from: number + 1,
+            named: true,
+            ..plain
+        });
+        match (header, named.or(indexed), &first[..]) {
             (Some(false), ..) | (_, _, []) => plain,
             (_, Some(named), _) => named,
-            (Some(true), _, [(number, _), ..]) => Self { from: number + 1, named: true, ..plain },
+            (Some(true), _, [(number, _), ..]) => Self { from: number + 1, ..plain },
             _ if (1..first.len().min(PREAMBLE + 1)).contains(&texts)
                 && !first[texts..].iter().any(|row| is_text(&row))
                 && !first[..texts].iter().any(|(_, cells)| {
@@ -123,6 +138,12 @@ impl List {
                 show(cell)
             )));
         }
+        if is_number(cell.trim_matches(|c| "()[]{}:".contains(c))) && !is_number(cell) {
+            return Err(Error::input(format!(
+                "{} is a number with punctuation: write just the two vertices",
+                show(cell)
+            )));
+        }
         let code = TEXT + check_size(self.texts.len() as u64, 0)?;
         self.texts.insert(cell.to_string(), code);
         Ok(code)
@@ -132,7 +153,7 @@ impl List {
         let edge =
             [self.label(cells.get(columns.ends[0]))?, self.label(cells.get(columns.ends[1]))?];
         let (line, width) = *self.first.get_or_insert((number, cells.len()));
-        let cause = if columns.named {
+        let cause = if columns.named || columns.from > 0 && cells.len() <= width {
             None
         } else if cells.len() != width {
             Some(format!("this row has {} cells, and line {line} has {width}", cells.len()))
@@ -160,8 +181,7 @@ impl List {
             Some("the first row could be an edge or a header")
         } else if v as usize == rest.len()
             && v < TEXT
-            && u < v
-            && !ends.is_empty()
+            && rest.len() > 2
             && ends.iter().all(|&end| end <= u)
         {
             Some("the first row could be an edge, or the counts of vertices and edges")
@@ -177,18 +197,36 @@ impl List {
         }
     }
 
-    fn finish(mut self, notices: Vec<String>) -> Result<Listing> {
+    fn finish(mut self, mut notices: Vec<String>) -> Result<Listing> {
         let mut texts = vec![String::new(); self.texts.len()];
         self.texts.into_iter().for_each(|(text, code)| texts[(code - TEXT) as usize] = text);
+        notices.extend(look_alikes(&texts, self.edges.as_flattened()));
         let (vertices, labels) = Labels::assign(&mut self.edges, texts)?;
         Ok(Listing { vertices, edges: self.edges, labels, notices })
     }
+}
+
+/// A notice of two labels that may have been meant as one.
+fn look_alikes(texts: &[String], ends: &[u32]) -> Option<String> {
+    let numbers: HashSet<_> =
+        ends.iter().take_while(|_| !texts.is_empty()).filter(|&&end| end < TEXT).collect();
+    let mut seen = HashMap::new();
+    texts.iter().find_map(|text| {
+        let number = text
+            .parse::<f64>()
+            .ok()
+            .filter(|&it| f64::from(it as u32) == it && numbers.contains(&(it as u32)));
+        let twin = seen.insert(text.trim_end_matches('.').to_lowercase(), text).cloned();
+        let twin = twin.or(number.map(|number| number.to_string()))?;
+        Some(format!("{} and {} are taken as different vertices", show(&twin), show(text)))
+    })
 }
 
 pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
     let head = input.head();
     let rows = Rows::of(&head);
     let (columns, mut list, mut skipped) = (Columns::of(&head, &rows, header), List::default(), 0);
+    let mut names = String::new();
     let end = input.each_line(|number, line| {
         let is_plain = columns.ends == [0, 1] && matches!(list.first, Some((_, 2)));
         match plain_pair(line, rows.separator).filter(|_| is_plain) {
@@ -199,7 +237,9 @@ pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
                     return Err(Error::input("this could be a comment or an edge: quote the label, or put a space after the mark"));
                 }
                 [] => {}
-                _ if number < columns.from => skipped += 1,
+                cells if number < columns.from => (skipped, names) = (skipped + 1, cells.join("\n")),
+                // Files that were joined have the header again.
+                cells if skipped > 0 && !is_number(&cells[0]) && cells.join("\n") == names => {}
                 cells => list.take(number, cells, columns)?,
             },
         }
@@ -211,6 +251,12 @@ pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
     if let Some(doubt) = list.doubt(columns).filter(|_| header.is_none()) {
         return Err(Place(end.0, line)
             .of(Error::input(format!("{doubt}: say which with --header or --no-header"))));
+    }
+    let counts_up =
+        list.edges.len() > 2 && list.edges.windows(2).all(|pair| pair[0][0] + 1 == pair[1][0]);
+    if skipped > 0 && !columns.named && list.has_extras && counts_up && list.edges[0][0] <= 1 {
+        let cause = "the first column could be vertices or row numbers: name the edges' columns source and target";
+        return Err(Place(end.0, line).of(Error::input(cause)));
     }
     let titles = (skipped > 1).then(|| format!("skipped the {skipped} rows above line {line}"));
     let extras = list.has_extras.then(|| "its weights or other columns are ignored".into());

@@ -17,10 +17,12 @@ pub(super) struct Input {
     rest: Box<dyn Read>,
 }
 
-fn failure(path: &Path, error: io::Error) -> Error {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => Error::input("the file is cut off").at(path.display()),
-        _ => Error::io(path, error),
+/// The rest of a file whose start could not be read whole. Its error comes where that ends.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(self.0.take().unwrap_or(io::ErrorKind::UnexpectedEof.into()))
     }
 }
 
@@ -33,10 +35,12 @@ impl Input {
                 _ => Box::new(file),
             };
             let mut head = Vec::new();
-            rest.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head)?;
+            if let Err(error) = rest.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head) {
+                rest = Box::new(Failing(Some(error)));
+            }
             Ok(Self { path: path.into(), head, rest })
         };
-        open().map_err(|error| failure(path, error))
+        open().map_err(|error| Error::io(path, error))
     }
 
     /// The file's start, as text.
@@ -77,7 +81,13 @@ pub(super) fn each_line(
     let (mut place, mut block, mut after_return) = (Place(path, 0), Vec::new(), false);
     loop {
         let read = text.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block);
-        let read = read.map_err(|error| failure(&place.0, error))?;
+        let read = read.map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                let line = place.1 + 1 + block.iter().filter(|&&byte| byte == b'\n').count() as u64;
+                Place(place.0.clone(), line).of(Error::input("the file is cut off"))
+            }
+            _ => Error::io(&place.0, error),
+        })?;
         let whole = match block.iter().rposition(|byte| b"\r\n".contains(byte)) {
             _ if read == 0 => block.len(),
             Some(last) => last + 1,

@@ -50,7 +50,7 @@ impl Shake {
         self.open().squeeze(to);
     }
 
-    pub(super) fn open(&self) -> Sponge {
+    pub(crate) fn open(&self) -> Sponge {
         Sponge { state: self.0, cursor: SpongeCursor::default() }
     }
 }
