@@ -75,3 +75,54 @@ fn an_inversion_passes_over_zeros_and_reports_the_first() {
         assert_eq!(outcome.alarm, first << CAUSE_BITS | u64::from(ZERO_DIVISOR));
     });
 }
+
+#[test]
+fn either_factor_may_be_above_the_modulus() {
+    for_each_case(|multiplier, rows, [small, others]| {
+        let large = others.iter().map(|&value| U256::MAX.overflowing_sub(value).0);
+        let large: Vec<_> = large
+            .zip(0..)
+            .map(|(value, row)| {
+                let [a, b, c, d] = value.limbs();
+                U256::from_limbs([a, b, c, d >> (row % 2)])
+            })
+            .collect();
+        let product = |(&a, &b)| rows.modulus.mul(cast(a), b);
+        let expected: Vec<U256> = small.iter().zip(&large).map(product).collect();
+        for order in [[0, 1, 2], [0, 2, 1]] {
+            let (mut out, mut pass) =
+                (vec![U256::ZERO; COUNT], Pass { rows, length: 1, ..Pass::zeroed() });
+            let arrays = [out.as_mut_ptr() as u64, small.as_ptr() as u64, large.as_ptr() as u64];
+            pass.arrays[..3].copy_from_slice(&arrays);
+            let [keep, left, right] = order.map(|array| Location::ARRAY.at(array));
+            pass.instructions[0] =
+                Instruction { operation: Operation::MULTIPLY, left, right, keep };
+            // SAFETY: all arrays have the rows.
+            unsafe { multiplier.run(Launch::Pass(&pass)) };
+            assert_eq!(out, expected, "{multiplier:?}");
+        }
+    });
+}
+
+#[test]
+fn a_product_takes_in_the_rows_of_scratch_columns() {
+    for_each_case(|multiplier, rows, [a, _]| {
+        let m = rows.modulus;
+        let a: Vec<_> = a.into_iter().map(|a| if a.is_zero() { U256::ONE } else { a }).collect();
+        let mut columns = vec![U256::ZERO; 2 * COUNT];
+        let scratch = columns.as_mut_ptr() as u64;
+        let mut pass =
+            Pass { rows, scratch, length: 2, fold: Operation::MULTIPLY, ..Pass::zeroed() };
+        let (column, total) = (Location::SCRATCH.at(1), Location::SLOT);
+        let (left, right) = (Location::ARRAY, Location::PREVIOUS);
+        pass.arrays[0] = a.as_ptr() as u64;
+        pass.instructions[..2].copy_from_slice(&[
+            Instruction { operation: Operation::COPY, left, right, keep: column },
+            Instruction { operation: Operation::MULTIPLY, left: column, right: total, keep: total },
+        ]);
+        // SAFETY: the array and both columns have the rows.
+        let outcome = unsafe { multiplier.run(Launch::Pass(&pass)) };
+        let expected = a.iter().fold(cast(m.one()), |total, &value| m.mul(cast(value), total));
+        assert_eq!((outcome.total, &columns[COUNT..]), (expected, &a[..]), "{multiplier:?}");
+    });
+}

@@ -1,9 +1,11 @@
 //! Field arithmetic on one CPU thread, with the best instructions that it has.
 
+mod blocks;
 mod bundle;
 #[cfg(target_arch = "x86_64")]
 mod digits;
 mod in_memory;
+mod words;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -80,42 +82,31 @@ impl Multiplier {
     /// # Safety
     /// Its addresses must be those of its rows, which nobody else may write meanwhile.
     pub unsafe fn run(self, launch: Launch) -> Outcome {
+        /// Runs it with two of `$vectors` at a time, whose elements have so many `$digits`.
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx2")]
-        unsafe fn with_avx2(launch: Launch) -> Outcome {
-            // SAFETY: the caller's promise.
-            unsafe {
-                run_with(
-                    &Bundle::<_, 2>(digits::Digits::<_, 9>::new(
-                        x86::Avx2::new(),
-                        launch.modulus(),
-                    )),
-                    launch,
-                )
-            }
-        }
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx512ifma")]
-        unsafe fn with_ifma(launch: Launch) -> Outcome {
-            // SAFETY: the caller's promise.
-            unsafe {
-                run_with(
-                    &Bundle::<_, 2>(digits::Digits::<_, 5>::new(
-                        x86::Ifma::new(),
-                        launch.modulus(),
-                    )),
-                    launch,
-                )
-            }
+        macro_rules! with_vectors {
+            ($feature:literal, $vectors:ty, $digits:literal) => {{
+                #[target_feature(enable = $feature)]
+                unsafe fn run(launch: Launch) -> Outcome {
+                    let lanes =
+                        digits::Digits::<_, $digits>::new(<$vectors>::new(), launch.modulus());
+                    // SAFETY: the caller's promise.
+                    unsafe { run_with(&Bundle::<_, 2>(lanes), launch) }
+                }
+                run(launch)
+            }};
         }
         // SAFETY: the caller's promise, and the CPU has the instructions.
         unsafe {
-            match self.0 {
-                Level::Plain => run_with(&Bundle::<_, 4>(*launch.modulus()), launch),
+            match (self.0, launch) {
+                (Level::Plain, Launch::Pass(pass)) => blocks::run(pass),
+                (Level::Plain, Launch::Inversion(inversion)) => {
+                    run_with(&Bundle::<_, 4>(inversion.rows.modulus), launch)
+                }
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx2 => with_avx2(launch),
+                (Level::Avx2, _) => with_vectors!("avx2", x86::Avx2, 9),
                 #[cfg(target_arch = "x86_64")]
-                Level::Ifma => with_ifma(launch),
+                (Level::Ifma, _) => with_vectors!("avx512ifma", x86::Ifma, 5),
             }
         }
     }
@@ -206,11 +197,7 @@ impl<Value: Copy> Frame<Value> for Thread<'_, Value> {
 
     #[inline(always)]
     fn column(&self, location: Location) -> u64 {
-        let Pass { arrays, scratch, rows, .. } = self.pass;
-        match location.kind() {
-            Location::ARRAY => arrays[location.index() as usize],
-            _ => scratch + u64::from(location.index()) * rows.count * ELEMENT_BYTES as u64,
-        }
+        column(self.pass, location)
     }
 
     #[inline(always)]
@@ -221,6 +208,16 @@ impl<Value: Copy> Frame<Value> for Thread<'_, Value> {
     #[inline(always)]
     fn set_slot(&mut self, index: u32, value: Value) {
         self.slots[index as usize] = value;
+    }
+}
+
+/// The address of an array or a scratch column.
+#[inline(always)]
+fn column(pass: &Pass, location: Location) -> u64 {
+    let Pass { arrays, scratch, rows, .. } = pass;
+    match location.kind() {
+        Location::ARRAY => arrays[location.index() as usize],
+        _ => scratch + u64::from(location.index()) * rows.count * ELEMENT_BYTES as u64,
     }
 }
 

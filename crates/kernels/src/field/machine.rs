@@ -109,7 +109,7 @@ pub trait Frame<Value> {
 
 /// The alarm for the first lane of `mask`, where the lanes start at `row`.
 #[inline(always)]
-fn alarm(rows: &Rows, row: u64, mask: u32, cause: u32) -> u64 {
+pub(super) fn alarm(rows: &Rows, row: u64, mask: u32, cause: u32) -> u64 {
     (rows.first + row + u64::from(mask.trailing_zeros())) << CAUSE_BITS | u64::from(cause)
 }
 
