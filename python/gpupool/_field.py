@@ -223,9 +223,12 @@ class R1cs:
         """The names of the signals in a row. One that has none is called "w[N]"."""
         return self._native.signals(row)
 
-    def _check(self, pool: _native.Pool, witness: Any) -> WitnessCheck:
-        rows = self._native.check(pool, _values(witness, self.prime))
-        return WitnessCheck(self.constraints, len(rows), rows)
+
+def check_witness(pool: _native.Pool, circuit: Path | R1cs, witness: Any) -> WitnessCheck:
+    """See `Pool.check_witness`."""
+    native = circuit._native if isinstance(circuit, R1cs) else _native.R1cs.view(circuit)
+    rows = native.check(pool, _values(witness, native.prime))
+    return WitnessCheck(native.constraints, len(rows), rows)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _color, _native, _profile, _search, _simulate
-from ._field import Field, R1cs, WitnessCheck
+from ._field import Field, R1cs, WitnessCheck, check_witness
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
 from ._run import run_from_json
@@ -337,7 +337,7 @@ class Pool(_native.Pool):
         `witness` is a .wtns or JSON file, or values as for `Field.array`. A witness that does not
         suit the circuit, and a circuit with custom gates, raise `ValueError`.
         """
-        return (circuit if isinstance(circuit, R1cs) else R1cs(circuit))._check(self, witness)
+        return check_witness(self, circuit, witness)
 
     def loader(
         self,

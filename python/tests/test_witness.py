@@ -102,6 +102,14 @@ def test_a_sym_file_names_the_signals(command):
         gpupool.R1cs("c.r1cs", write("other.sym", "1,4,0,main.x\n"))
 
 
+def test_a_circuit_that_was_read_outlives_its_file(cpu, small):
+    rows, witness = small
+    circuit, wrong = gpupool.R1cs("c.r1cs"), [*witness[:-1], witness[-1] + 1]
+    for contents in (bytes(Path("c.r1cs").stat().st_size), b""):
+        write("c.r1cs", contents)
+        assert cpu.check_witness(circuit, wrong).first_violated == circom.violated(rows, wrong) != []
+
+
 def test_a_witness_that_does_not_suit_never_passes(command, small):
     _, witness = small
     for contents, cause in [

@@ -211,6 +211,11 @@ impl R1cs {
         py.detach(read).map(Self).map_err(exception)
     }
 
+    #[staticmethod]
+    fn view(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| gpupool::R1cs::view(path)).map(Self).map_err(exception)
+    }
+
     #[getter]
     fn constraints(&self) -> u64 {
         self.0.constraints()

@@ -148,7 +148,7 @@ fn check(arguments: Check, session: &Session) -> Result<Exit> {
     let Check { circuit: path, witnesses, sym, first, all } = arguments;
     let inputs: Vec<&Path> = witnesses.iter().chain([&path]).chain(&sym).map(|it| &**it).collect();
     let (file, pool) = (session.output_file(&inputs)?, session.pool()?);
-    let circuit = sym.iter().try_fold(R1cs::read(&path)?, R1cs::with_names)?;
+    let circuit = sym.iter().try_fold(R1cs::view(&path)?, R1cs::with_names)?;
     let (verdicts, run) = circuit.check_files(pool.runtime(), &witnesses, &session.options()?)?;
 
     let failures = verdicts.iter().filter_map(|verdict| verdict.as_ref().err());

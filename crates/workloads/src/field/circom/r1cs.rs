@@ -1,4 +1,4 @@
-//! Rank-1 constraint systems. The rows stay in the file, and only where each starts is noted.
+//! Rank-1 constraint systems. The rows stay as the file has them, and only where each starts is noted.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use gpupool_kernels::field::ELEMENT_BYTES;
 use gpupool_kernels::field::constraint::TERM_WORDS;
 use gpupool_kernels::field::cpu::InMemory;
-use gpupool_runtime::buffer::Buffer;
+use gpupool_runtime::buffer::{Buffer, Place};
 use gpupool_runtime::{Error, Result};
 
 use super::container::{Container, Reader};
@@ -33,6 +33,14 @@ impl R1cs {
     /// Reads a `.r1cs` file. One with custom gates is refused, since nothing here could check them.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        Self::parse(&Buffer::of_file(path)?.copy_to(Place::Host)?)
+            .map_err(|error| error.at(path.display()))
+    }
+
+    /// As [`R1cs::read`], but the rows stay in the file, which must not change while they are in use.
+    /// That is quicker for a circuit that is used once.
+    pub fn view(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         Self::parse(&Buffer::of_file(path)?).map_err(|error| error.at(path.display()))
     }
 
@@ -42,7 +50,7 @@ impl R1cs {
     }
 
     fn parse(file: &Buffer) -> Result<Self> {
-        let container = Container::open(file.as_host().expect("a file is mapped"), b"r1cs", 1)?;
+        let container = Container::open(file.as_host().expect("it is on the host"), b"r1cs", 1)?;
         let (mut header, _) = container.section(HEADER, "the header")?;
         let ((width, prime), wires) = (header.field()?, header.u32()?);
         // The counts of outputs, public inputs, private inputs and labels.
