@@ -192,3 +192,24 @@ def test_files_are_read_as_people_save_them(cpu):
     path.write_bytes(bytes(33))
     with pytest.raises(ValueError, match="33 bytes"):
         f.array(path, byte_order="big")
+
+
+def test_an_empty_cell_never_shifts_the_values_after_it(cpu):
+    f = cpu.field()
+    for name, contents, line in [
+        ("v.txt", b'1\n""\n3\n', 2),
+        ("v.txt", b",,\n2,,\n", 1),
+        ("v.txt", b"1,\n,2\n", 2),
+        ("v.csv", b"1\r\n2\r\n\r\n4\r\n", 3),
+        ("v.TSV", b"\r2\r", 1),
+    ]:
+        Path(name).write_bytes(contents)
+        with pytest.raises(ValueError, match=f"line {line}: the cell is empty"):
+            f.array(name)
+    for name, contents in [
+        ("v.txt", b"\n1\n\n2\n"),
+        ("v.csv", b'"# a, b",\n,1\n# c\n,2\n,\n\n'),
+        ("v.csv", b"1\r\r\n2\r\r\n"),
+    ]:
+        Path(name).write_bytes(contents)
+        assert f.array(name).tolist() == [1, 2]

@@ -59,8 +59,7 @@ enum Format {
 impl Format {
     /// The format that a file's extension stands for, if any.
     fn named(path: &Path, byte_order: Option<ByteOrder>) -> Result<Option<Self>> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        Ok(Some(match &*extension {
+        Ok(Some(match &*extension(path) {
             "wtns" => Self::Wtns,
             "npy" => Self::Npy,
             "json" => Self::Json,
@@ -69,6 +68,10 @@ impl Format {
             _ => return Ok(None),
         }))
     }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn no_byte_order() -> Error {

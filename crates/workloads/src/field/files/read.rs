@@ -7,7 +7,7 @@ use gpupool_kernels::field::ELEMENT_BYTES;
 use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::{Error, Result};
 
-use super::{ByteOrder, Format, Reading, big_endian, no_byte_order, text};
+use super::{ByteOrder, Format, Reading, big_endian, extension, no_byte_order, text};
 use crate::field::circom::wtns;
 use crate::field::values::check_limbs;
 use crate::field::{Prime, Values};
@@ -46,9 +46,13 @@ fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Resul
             if decoded.chars().take(256).any(|c| c == '\0') {
                 return Err(no_byte_order().at("this is not text"));
             }
-            let is_json = format == Format::Json || decoded.trim_start().starts_with(['[', '{']);
-            let read = if is_json { text::from_json } else { text::from_lines };
-            read(&decoded, prime, reading.reduce).map(Buffer::from_vec)
+            let values = if format == Format::Json || decoded.trim_start().starts_with(['[', '{']) {
+                text::from_json(&decoded, prime, reading.reduce)
+            } else {
+                let is_table = matches!(&*extension(path), "csv" | "tsv");
+                text::from_lines(&decoded, is_table, prime, reading.reduce)
+            };
+            values.map(Buffer::from_vec)
         }
     }
 }

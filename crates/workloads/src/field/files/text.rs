@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::field::Prime;
 use crate::field::number::push_decimal;
 use crate::field::values::at_index;
-use crate::text;
+use crate::text::{self, Line};
 
 /// Fewer values than this are not worth another thread.
 const SMALLEST_SHARE: usize = 1 << 12;
@@ -35,28 +35,59 @@ fn parse_all<T: Sync>(
     parsed.into_iter().collect::<Result<()>>().map(|()| values)
 }
 
-pub fn from_lines(file: &str, prime: &Prime, reduce: bool) -> Result<Vec<U256>> {
-    let (mut cells, mut number) = (Vec::new(), 0);
-    for whole in file.lines() {
+/// The values of a file so far, each with the number of its line.
+#[derive(Default)]
+struct Column<'a> {
+    cells: Vec<(usize, &'a str)>,
+    /// Which of a line's cells they are in.
+    position: usize,
+    /// The first line whose cell is empty. Skipping it would shift the index of any later value.
+    gap: Option<usize>,
+}
+
+impl<'a> Column<'a> {
+    fn push(&mut self, number: usize, position: usize, cell: &'a str) -> Result<()> {
+        let has_moved = !self.cells.is_empty() && position != self.position;
+        if let Some(line) = self.gap.or(has_moved.then_some(number)) {
+            let why = "the cell is empty: give it a value, or delete the line";
+            return Err(Error::input(why).at(format!("line {line}")));
+        }
+        self.position = position;
+        self.cells.push((number, cell));
+        Ok(())
+    }
+
+    fn push_line(&mut self, number: usize, line: Line<'a>) -> Result<()> {
+        let mut filled = line.cells.into_iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+        match (filled.next(), filled.next()) {
+            (Some((position, cell)), None) => return self.push(number, position, cell),
+            (None, _) if text::is_comment(line.text.trim_start_matches('"')) => {}
+            (None, _) => self.gap = self.gap.or(Some(number)),
+            _ => {
+                let why = "a line must hold one value, with no thousands separators";
+                let why = Error::input(format!("{why}, and this is {}", text::show(line.text)));
+                return Err(why.at(format!("line {number}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// In a table, a blank line is how a spreadsheet saves the empty cell of a single column.
+pub fn from_lines(file: &str, is_table: bool, prime: &Prime, reduce: bool) -> Result<Vec<U256>> {
+    let mut column = Column::default();
+    let lines = file.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    for (whole, number) in lines.zip(1..) {
         // Nearly every line is a bare number, which needs no look at separators and quotes.
         if !whole.is_empty() && whole.bytes().fold(true, |all, c| all & c.is_ascii_alphanumeric()) {
-            cells.push((number + 1, whole));
-        } else {
-            for line in text::lines(whole) {
-                let number = number + line.number;
-                let mut filled = line.cells.into_iter().filter(|cell| !cell.is_empty());
-                cells.extend(filled.next().map(|cell| (number, cell)));
-                if filled.next().is_some() {
-                    let why = "a line must hold one value, with no thousands separators";
-                    let why = Error::input(format!("{why}, and this is {}", text::show(line.text)));
-                    return Err(why.at(format!("line {number}")));
-                }
-            }
-            number += whole.matches('\r').count();
+            column.push(number, 0, whole)?;
+        } else if let Some(line) = text::lines(whole).next() {
+            column.push_line(number, line)?;
+        } else if is_table {
+            column.gap = column.gap.or(Some(number));
         }
-        number += 1;
     }
-    parse_all(&cells, |index, (number, cell)| {
+    parse_all(&column.cells, |index, (number, cell)| {
         let locate = |error| at_index(index, error).at(format!("line {number}"));
         prime.element(cell, reduce).map_err(locate)
     })
