@@ -192,6 +192,10 @@ def test_files_are_read_as_people_save_them(cpu):
     path.write_bytes(bytes(33))
     with pytest.raises(ValueError, match="33 bytes"):
         f.array(path, byte_order="big")
+    # Both of these are as long as a whole number of records.
+    path.write_text("1000000\n" * 4)
+    assert f.array(path, byte_order="little").tolist() == [1000000] * 4
+    assert f.array(Path("f.npy").rename("f.bin"), byte_order="little").tolist() == [10, 2**200]
 
 
 def test_an_empty_cell_never_shifts_the_values_after_it(cpu):

@@ -9,8 +9,8 @@ use gpupool_runtime::rows::Target;
 use gpupool_runtime::{Error, Options, Receipt, Result, Run};
 use serde::Serialize;
 
-use super::Reading;
 use super::write::{Destination, identity};
+use super::{Format, Reading};
 use crate::field::formula::Parser;
 use crate::field::lower::Goal;
 use crate::field::plan::Errand;
@@ -101,6 +101,13 @@ impl Evaluation {
         options: &Options,
     ) -> Result<(Evaluated, Run, Receipt)> {
         if let Some(fold) = self.fold {
+            let is_binary = |path: &&Path| {
+                !matches!(Format::named(path, None), Ok(None | Some(Format::Json | Format::Text)))
+            };
+            if let Some(path) = output.filter(is_binary) {
+                let why = "a total is written as text: name a .txt or .json file";
+                return Err(Error::input(why).at(path.display()));
+            }
             return self.total(fold, options);
         }
         let path = output.ok_or_else(|| {

@@ -27,9 +27,12 @@ impl Values {
 fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Result<Buffer> {
     let bytes = file.as_host().expect("a file is mapped");
     let format = match (Format::named(path, reading.byte_order), reading.byte_order) {
+        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
+        // A record may start with four letters by chance.
         (Ok(Some(raw @ Format::Raw(_))), _) => raw,
         _ if bytes.starts_with(wtns::MAGIC) => Format::Wtns,
-        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
+        // The byte order may be meant for another file.
+        (Ok(None), Some(_)) if looks_like_text(bytes) => Format::Text,
         (named, order) => named?.or(order.map(Format::Raw)).unwrap_or(Format::Text),
     };
     match format {
@@ -55,6 +58,12 @@ fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Resul
             values.map(Buffer::from_vec)
         }
     }
+}
+
+/// Whether the start of a file is all printable, as records of numbers next to never are.
+fn looks_like_text(bytes: &[u8]) -> bool {
+    let start = crate::text::decode(&bytes[..bytes.len().min(4096)]);
+    start.chars().all(|c| c.is_ascii_graphic() || c.is_ascii_whitespace())
 }
 
 fn limbs(file: &Buffer) -> Result<Buffer> {
