@@ -3,6 +3,8 @@
 import json
 import math
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import circom
@@ -217,3 +219,12 @@ def test_an_empty_cell_never_shifts_the_values_after_it(cpu):
     ]:
         Path(name).write_bytes(contents)
         assert f.array(name).tolist() == [1, 2]
+
+
+def test_the_file_that_stdout_goes_to_is_not_replaced():
+    Path("a.txt").write_text("1\n")
+    Path("log").write_text("earlier\n")
+    arguments = ["--devices=cpu", "field", "eval", "a", "a=a.txt", "-o", "/dev/stdout"]
+    with open("log", "a") as log:
+        ran = subprocess.run([sys.executable, "-m", "gpupool", *arguments], stdout=log, check=False)
+    assert (ran.returncode, Path("log").read_text()) == (2, "earlier\n")

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use crate::buffer::{Buffer, Output, Store};
@@ -67,6 +68,12 @@ impl Store for Window {
     }
 }
 
+/// Whether `path` is where stdout or stderr goes, as `/dev/stdout` is once that is redirected.
+fn is_printed_to(path: &Path) -> bool {
+    let mut streams = [Handle::stdout(), Handle::stderr()].into_iter().flatten();
+    Handle::from_path(path).is_ok_and(|file| streams.any(|stream| stream == file))
+}
+
 /// `OUT.partial`, which becomes `OUT`.
 pub struct RowFile {
     partial: Arc<Partial>,
@@ -87,6 +94,12 @@ impl RowFile {
         for path in [&path, &partial] {
             if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
                 return refuse(path, "the output must be an ordinary file");
+            }
+            if is_printed_to(path) {
+                return refuse(
+                    path,
+                    "stdout or stderr goes to this file, which the output would replace",
+                );
             }
             folders::check_distinct(path, inputs)?;
         }
