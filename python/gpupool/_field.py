@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -27,8 +27,11 @@ def _values(data: Any, prime: int) -> Any:
         if data.field.prime != prime:
             raise ValueError(f"the array is in another field, {data.field.name}")
         return data.limbs()
-    if isinstance(data, bytes | bytearray | memoryview | dict | set):
+    if isinstance(data, bytes | bytearray | memoryview | Mapping | Set):
         raise ValueError(f"give integers, [n, 4] limbs or a path, not {type(data).__name__}")
+    # Iterating over a data frame would give its columns' labels.
+    if len(getattr(data, "shape", ())) == 2 and not hasattr(data, "__dlpack__"):
+        data = np.asarray(data)
     if isinstance(data, np.ndarray) and data.ndim == 2 and not np.ma.isMaskedArray(data):
         # Unlike PyTorch, NumPy has no need to keep unsigned limbs in a signed type.
         if data.dtype.kind == "i" and (data < 0).any():

@@ -95,6 +95,19 @@ def test_values_come_in_as_people_have_them(pool):
         assert np.array_equal(out(f.array(values)), limbs(values))
 
 
+def test_a_data_frame_gives_its_limbs_and_not_its_labels(cpu):
+    class Frame:
+        shape = (2, 4)
+
+        def __iter__(self):
+            return iter(range(4))
+
+        def __array__(self, dtype=None, copy=None):
+            return limbs([5, 2**200])
+
+    assert cpu.field().array(Frame()).tolist() == [5, 2**200]
+
+
 def test_an_array_is_a_copy(cpu):
     given = limbs([1, 2]).copy()
     array = cpu.field().array(given)
@@ -135,6 +148,7 @@ def test_what_is_no_field_element_is_refused(cpu):
         (np.zeros((2, 4)), "limbs must be uint64"),
         (np.full((2, 4), -1), "negative"),
         (bytes(32), "not bytes"),
+        (frozenset([1, 2]), "not frozenset"),
         (cpu.field(7).array([1]), "another field"),
     ]:
         with pytest.raises(ValueError, match=cause):
