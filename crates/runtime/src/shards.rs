@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::buffer::{Buffer, Place};
-use crate::{Device, Error, ErrorKind, Kind, Pool, Result};
+use crate::{Device, DeviceInfo, Error, ErrorKind, Kind, Pool, Result};
 
 /// Some rows of an array, and the id of the device that works on them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,11 +50,34 @@ pub fn split(rows: u64, weights: &[u32]) -> Vec<Range<u64>> {
     weights.iter().map(next).collect()
 }
 
+/// The shards of a new array, with unspecified contents. A device that fails to give one, such as a
+/// worker's that is gone, is left out with a notice.
+pub fn allocate(
+    pool: &Pool,
+    rows: u64,
+    row_bytes: usize,
+    thresholds: Thresholds,
+) -> Result<Vec<Shard>> {
+    let mut devices = pool.infos();
+    loop {
+        let parts = layout(devices.clone(), rows, thresholds)?;
+        let allocate = |part: Part| part.allocate(pool, row_bytes).map_err(|why| (part, why));
+        let (part, why) = match parts.into_iter().map(allocate).collect() {
+            Ok(shards) => return Ok(shards),
+            Err(failure) => failure,
+        };
+        devices.retain(|device| device.id != part.device);
+        if why.kind() != ErrorKind::Device || devices.is_empty() {
+            return Err(why);
+        }
+        pool.observer().notice(format!("an array leaves out {why}"));
+    }
+}
+
 /// Where an array of `rows` goes. It depends on no timing, so arrays of one length lie alike.
 ///
 /// GPUs take all of it if there are any, since a shard on a CPU would hold up every operation.
-pub fn layout(pool: &Pool, rows: u64, thresholds: Thresholds) -> Result<Vec<Part>> {
-    let mut devices = pool.infos();
+fn layout(mut devices: Vec<DeviceInfo>, rows: u64, thresholds: Thresholds) -> Result<Vec<Part>> {
     // Local devices first, and then the larger ones.
     devices.sort_by_key(|device| (device.host.is_some(), u32::MAX - device.processors));
     let has = |kind, local: bool| {

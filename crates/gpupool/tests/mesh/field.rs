@@ -107,6 +107,19 @@ fn a_worker_that_restarts_has_lost_its_shards_and_takes_new_ones() {
 }
 
 #[test]
+fn new_arrays_leave_out_a_worker_that_is_gone() {
+    let ((worker, pool, notices), options) =
+        (worker_and_pool("cpu@1", "cpu@1,", None), &Options::default());
+    let field = pool.field("bn254").unwrap().with_smallest_shard(10);
+    assert_eq!(field.array(counting(100), options).unwrap().shards().len(), 2);
+    drop(worker);
+    let array = field.array(counting(100), options).unwrap();
+    assert_eq!(array.shards(), [(0..100, "cpu@1")]);
+    assert_eq!(array.sum(options).unwrap(), 4950.into());
+    assert!(notices.lock().iter().any(|notice| notice.starts_with("an array leaves out tcp://")));
+}
+
+#[test]
 fn shards_that_do_not_fit_on_the_worker_stay_with_the_client() {
     let ((worker, pool, notices), options) =
         (worker_and_pool("cpu@1", "", Some(1 << 20)), &Options::default());

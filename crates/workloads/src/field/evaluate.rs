@@ -36,12 +36,12 @@ impl FieldArray {
             return Ok(self.clone());
         }
         let (compiled, setting) = (self.compile(Goal::Montgomery)?, &self.field.0);
-        let parts = match compiled.parts() {
-            Some(parts) => parts,
-            None => shards::layout(&setting.pool, self.len(), setting.thresholds)?,
-        };
         let allocate = |part: &Part| part.allocate(&setting.pool, ELEMENT_BYTES);
-        let shards = parts.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+        let shards = match compiled.parts() {
+            Some(parts) => parts.iter().map(allocate).collect(),
+            None => shards::allocate(&setting.pool, self.len(), ELEMENT_BYTES, setting.thresholds),
+        }?;
+        let parts: Vec<_> = shards.iter().map(|shard| shard.part.clone()).collect();
         // SAFETY: the shards are new, and are handed on only once they are written.
         let outputs = shards.iter().map(|shard| unsafe { Output::new(shard.buffer.clone()) });
         compiled.run_parts(&parts, outputs.collect(), options)?;
