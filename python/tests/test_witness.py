@@ -107,7 +107,9 @@ def test_a_circuit_that_was_read_outlives_its_file(cpu, small):
     circuit, wrong = gpupool.R1cs("c.r1cs"), [*witness[:-1], witness[-1] + 1]
     for contents in (bytes(Path("c.r1cs").stat().st_size), b""):
         write("c.r1cs", contents)
-        assert cpu.check_witness(circuit, wrong).first_violated == circom.violated(rows, wrong) != []
+        assert (
+            cpu.check_witness(circuit, wrong).first_violated == circom.violated(rows, wrong) != []
+        )
 
 
 def test_a_witness_that_does_not_suit_never_passes(command, small):
