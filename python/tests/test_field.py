@@ -226,6 +226,10 @@ def test_an_empty_cell_never_shifts_the_values_after_it(cpu):
         Path(name).write_bytes(contents)
         with pytest.raises(ValueError, match=f"line {line}: the cell is empty"):
             f.array(name)
+    for error in ("#SPILL!", "#NV", "#####"):
+        Path("v.csv").write_text(f"1\n{error}\n3\n")
+        with pytest.raises(ValueError, match=r"line 2: index 1: .* is not a whole number"):
+            f.array("v.csv")
     for name, contents in [
         ("v.txt", b"\n1\n\n2\n"),
         ("v.csv", b'"# a, b",\n,1\n# c\n,2\n,\n\n'),

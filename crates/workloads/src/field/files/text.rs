@@ -81,6 +81,9 @@ pub fn from_lines(file: &str, is_table: bool, prime: &Prime, reduce: bool) -> Re
         // Nearly every line is a bare number, which needs no look at separators and quotes.
         if !whole.is_empty() && whole.bytes().fold(true, |all, c| all & c.is_ascii_alphanumeric()) {
             column.push(number, 0, whole)?;
+        } else if is_table && whole.starts_with('#') && !whole.trim_end().contains([' ', '\t']) {
+            // No comment, but a spreadsheet's error in some language, which is refused as a value.
+            column.push(number, 0, whole)?;
         } else if let Some(line) = text::lines(whole).next() {
             column.push_line(number, line)?;
         } else if is_table {
