@@ -99,14 +99,15 @@ impl Multiplier {
         // SAFETY: the caller's promise, and the CPU has the instructions.
         unsafe {
             match (self.0, launch) {
-                (Level::Plain, Launch::Pass(pass)) => blocks::run(pass),
+                #[cfg(target_arch = "x86_64")]
+                (Level::Ifma, _) => with_vectors!("avx512ifma", x86::Ifma, 5),
+                // AVX2 gains only on an inversion, whose products depend on one another.
+                (_, Launch::Pass(pass)) => blocks::run(pass),
+                #[cfg(target_arch = "x86_64")]
+                (Level::Avx2, Launch::Inversion(_)) => with_vectors!("avx2", x86::Avx2, 9),
                 (Level::Plain, Launch::Inversion(inversion)) => {
                     run_with(&Bundle::<_, 4>(inversion.rows.modulus), launch)
                 }
-                #[cfg(target_arch = "x86_64")]
-                (Level::Avx2, _) => with_vectors!("avx2", x86::Avx2, 9),
-                #[cfg(target_arch = "x86_64")]
-                (Level::Ifma, _) => with_vectors!("avx512ifma", x86::Ifma, 5),
             }
         }
     }
