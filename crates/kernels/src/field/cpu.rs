@@ -101,7 +101,7 @@ impl Multiplier {
             match (self.0, launch) {
                 #[cfg(target_arch = "x86_64")]
                 (Level::Ifma, _) => with_vectors!("avx512ifma", x86::Ifma, 5),
-                // AVX2 gains only on an inversion, whose products depend on one another.
+                // AVX2 is slower than these blocks, and gains only on an inversion.
                 (_, Launch::Pass(pass)) => blocks::run(pass),
                 #[cfg(target_arch = "x86_64")]
                 (Level::Avx2, Launch::Inversion(_)) => with_vectors!("avx2", x86::Avx2, 9),

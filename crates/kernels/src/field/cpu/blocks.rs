@@ -1,4 +1,4 @@
-//! A pass with no vectors. Each instruction runs for a block of rows, on the values where they lie.
+//! A pass without IFMA. Each instruction runs for a block of rows, on the values where they lie.
 //!
 //! The shared interpreter holds operands by value, and they do not fit in a CPU's plain registers.
 
