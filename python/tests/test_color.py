@@ -38,7 +38,14 @@ def test_every_form_of_a_graph_gives_one_coloring(cpu):
     arcs = nx.MultiDiGraph()
     arcs.add_nodes_from(graph)
     arcs.add_edges_from([*graph.edges(), *graph.edges()])
-    forms = [edges, edges.astype(">i2")[::-1], matrix, matrix.tobsr((2, 2)), arcs, Path("edges.txt.gz")]
+    forms = [
+        edges,
+        edges.astype(">i2")[::-1],
+        matrix,
+        matrix.tobsr((2, 2)),
+        arcs,
+        Path("edges.txt.gz"),
+    ]
     expected = cpu.color(graph, steps=5000).coloring
     for found in cpu.color_all([*forms, nx.to_dict_of_lists(graph)], steps=5000):
         assert (found.coloring, found.edges) == (expected, len(edges))

@@ -35,8 +35,11 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 
 /// Whether `text` starts a comment, and not a spreadsheet's error, which must never pass for one.
 pub fn is_comment(text: &str) -> bool {
-    let errors = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
-    text.starts_with('#') && !errors.iter().any(|error| text.starts_with(error))
+    // Such as #REF!, #DIV/0! and #NAME?, in any language.
+    text.strip_prefix('#').is_some_and(|rest| {
+        let after = rest.trim_start_matches(|c: char| c.is_uppercase() || "/0".contains(c));
+        !(rest.starts_with("N/A") || after.len() < rest.len() && after.starts_with(['!', '?']))
+    })
 }
 
 /// The parts of `line` between the separators that are not in quotes.
