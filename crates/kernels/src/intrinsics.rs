@@ -352,3 +352,49 @@ pub unsafe fn raise_alarm(alarm: u64, row: u64) {
         }
     }
 }
+
+impl Shared {
+    /// Adds one to a counter that other threads may add to.
+    #[inline(always)]
+    pub fn tally(self) {
+        // SAFETY: no Rust reference points into shared memory.
+        unsafe { asm!("red.shared.add.u32 [{}], 1;", in(reg32) self.0, options(nostack)) }
+    }
+}
+
+impl Global<u32> {
+    /// Adds to a counter that all blocks share, and returns what it was.
+    #[inline(always)]
+    pub fn add(self, index: u64, amount: u32) -> u32 {
+        let before;
+        // SAFETY: the promise of `at`.
+        unsafe {
+            asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) before, in(reg64) self.from(index).0, in(reg32) amount, options(nostack))
+        };
+        before
+    }
+}
+
+impl<T: Pod> Global<T> {
+    /// Starts to bring an element's line into the card's cache.
+    #[inline(always)]
+    pub fn prefetch(self, index: u64) {
+        // SAFETY: the promise of `at`.
+        unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) self.from(index).0, options(nostack)) }
+    }
+}
+
+/// A bit for each thread of the warp whose `value` agrees with this one's in the bit `mask`. The
+/// whole warp must call it.
+#[inline(always)]
+pub fn agreeing(value: u32, mask: u32) -> u32 {
+    let lanes;
+    // SAFETY: the whole warp is here.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; and.b32 {0}, {1}, {2}; setp.ne.u32 p, {0}, 0; vote.sync.ballot.b32 {0}, p, -1; @!p not.b32 {0}, {0}; }}",
+            out(reg32) lanes, in(reg32) value, in(reg32) mask, options(nostack),
+        );
+    }
+    lanes
+}

@@ -49,5 +49,7 @@ pub mod field;
 pub mod modular;
 pub mod real;
 pub mod search;
+#[cfg(any(not(target_arch = "nvptx64"), feature = "sort"))]
+pub mod sort;
 pub mod threefry;
 pub mod wide;
