@@ -67,3 +67,15 @@ def _numbers(values: Iterable[Any]) -> list[complex]:
 
 def _real_if_possible(array: Any) -> Any:
     return array if array.imag.any() else array.real.copy()
+
+
+def to_keys(data: Any) -> Any:
+    """A contiguous copy of `data`, with its values and its type, on the same device."""
+    if isinstance(data, np.ma.MaskedArray) or getattr(data, "null_count", 0):
+        raise ValueError("the keys may have missing values: fill or drop them")
+    if hasattr(data, "resolve_neg"):
+        return data.resolve_neg().resolve_conj().contiguous()
+    if hasattr(data, "__cuda_array_interface__"):
+        return data.copy()
+    array = np.asarray(data)
+    return np.array(array, array.dtype.newbyteorder("="), order="C")

@@ -23,6 +23,7 @@ mod field;
 mod map;
 mod pool;
 mod profile;
+mod sort;
 mod workers;
 
 pub use circuit::{Candidate, Check, Circuit, Simulate};
@@ -55,8 +56,10 @@ pub use gpupool_workloads::search::{
     Best, Closure, Direction, Found, KernelSearch, Labs, MaxCut, Problem, Qubo, QuboFormat, Score,
     Search, Value, Vartype,
 };
+pub use gpupool_workloads::sort::{FileSort, Sort};
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use map::Mapped;
 pub use pool::{Outcome, Pool};
 pub use profile::{Profile, Replicas};
+pub use sort::Sorted;
 pub use workers::{KeySource, sandbox, serve};

@@ -21,17 +21,19 @@ use crate::dtype;
 pub struct Array {
     /// At least one.
     shards: Vec<Shard>,
+    /// Whether each row is one element, and Python sees one dimension.
+    is_flat: bool,
 }
 
 impl From<Vec<Shard>> for Array {
     fn from(shards: Vec<Shard>) -> Self {
-        Self { shards }
+        Self { shards, is_flat: false }
     }
 }
 
 impl From<gpupool::Array> for Array {
     fn from(array: gpupool::Array) -> Self {
-        Self { shards: vec![(0..array.shape()[0] as u64, array)] }
+        vec![(0..array.shape()[0] as u64, array)].into()
     }
 }
 
@@ -42,9 +44,9 @@ fn dlpack_device(place: Place) -> DLDevice {
     }
 }
 
-fn export<M: ManagedTensorBase>(array: &gpupool::Array) -> PyResult<Managed<M>> {
+fn export<M: ManagedTensorBase>(array: &gpupool::Array, shape: &[usize]) -> PyResult<Managed<M>> {
     let (place, address) = array.location();
-    let header = Dynamic::compact(array.shape().map(|length| length as i64))
+    let header = Dynamic::compact(shape.iter().map(|&length| length as i64).collect::<Vec<_>>())
         .initialize_as::<M>(Box::new(array.clone()));
     let mut header = header.map_err(|why| PyBufferError::new_err(why.to_string()))?;
     header
@@ -57,6 +59,23 @@ fn export<M: ManagedTensorBase>(array: &gpupool::Array) -> PyResult<Managed<M>> 
 }
 
 impl Array {
+    /// One `column`, as an array of one dimension.
+    pub fn flat(column: gpupool::Array) -> Self {
+        Self { is_flat: true, ..column.into() }
+    }
+
+    /// `array`, with as many dimensions as this one.
+    fn like(&self, array: gpupool::Array) -> Self {
+        Self { is_flat: self.is_flat, ..array.into() }
+    }
+
+    fn lengths(&self) -> Vec<usize> {
+        [self.__len__()]
+            .into_iter()
+            .chain((!self.is_flat).then(|| self.shards[0].1.shape()[1]))
+            .collect()
+    }
+
     fn whole(&self) -> PyResult<&gpupool::Array> {
         match &self.shards[..] {
             [(_, array)] => Ok(array),
@@ -77,10 +96,10 @@ impl Array {
 
 #[pymethods]
 impl Array {
-    /// The rows, and the elements in each.
+    /// The rows, and the elements in each unless the array is flat.
     #[getter]
-    fn shape(&self) -> (usize, usize) {
-        (self.__len__(), self.shards[0].1.shape()[1])
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.lengths())
     }
 
     /// The elements' NumPy type.
@@ -99,29 +118,32 @@ impl Array {
     #[getter]
     fn shards<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyRange>, Self)>> {
         let pair = |(rows, array): &Shard| {
-            Ok((PyRange::new(py, rows.start as isize, rows.end as isize)?, array.clone().into()))
+            Ok((
+                PyRange::new(py, rows.start as isize, rows.end as isize)?,
+                self.like(array.clone()),
+            ))
         };
         self.shards.iter().map(pair).collect()
     }
 
     /// All rows as one array on `device`. It shares this one's memory if that is already so.
     fn to(&self, py: Python<'_>, device: &Bound<'_, PyAny>) -> PyResult<Self> {
-        self.gathered(py, parse(&device.str()?.to_cow()?)?, false).map(Self::from)
+        self.gathered(py, parse(&device.str()?.to_cow()?)?, false).map(|array| self.like(array))
     }
 
     fn __len__(&self) -> usize {
         self.shards.iter().map(|(_, array)| array.shape()[0]).sum()
     }
 
-    fn __repr__(&self) -> String {
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
         let places: Vec<_> =
             self.shards.iter().map(|(_, array)| array.location().0.to_string()).collect();
-        format!(
-            "<gpupool.Array {:?} of {} on {}>",
-            self.shape(),
+        Ok(format!(
+            "<gpupool.Array {} of {} on {}>",
+            self.shape(py)?,
             self.shards[0].1.element().name(),
             places.join(", ")
-        )
+        ))
     }
 
     fn __dlpack_device__(&self) -> PyResult<(u32, i32)> {
@@ -161,8 +183,8 @@ impl Array {
             py,
             dlpack_device(place),
             DlpackFlags::empty(),
-            || export(&array),
-            || export(&array),
+            || export(&array, &self.lengths()),
+            || export(&array, &self.lengths()),
         )
     }
 
@@ -177,7 +199,7 @@ impl Array {
             return Err(PyValueError::new_err("the array is not on the host, so it needs a copy"));
         }
         let (numpy, host) =
-            (py.import("numpy")?, Self::from(self.gathered(py, Place::Host, copy == Some(true))?));
+            (py.import("numpy")?, self.like(self.gathered(py, Place::Host, copy == Some(true))?));
         numpy.call_method1("asarray", (numpy.call_method1("from_dlpack", (host,))?, dtype))
     }
 

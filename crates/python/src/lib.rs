@@ -11,6 +11,7 @@ mod import;
 mod kernel;
 mod pool;
 mod search;
+mod sort;
 mod worker;
 
 use std::ffi::OsString;

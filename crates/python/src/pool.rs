@@ -169,6 +169,25 @@ impl Pool {
         Ok((json, outcome.result.into_iter().map(|it| it.coloring.into_pyarray(py)).collect()))
     }
 
+    /// The `keys` in rising order, as `numpy.sort(keys, kind="stable")` gives them.
+    ///
+    /// `keys` is a flat list, NumPy array or DLPack tensor of 32- or 64-bit integers or floats. The
+    /// result is a flat array on `device`, which by default is where the keys are.
+    #[pyo3(signature = (keys, *, device=None))]
+    fn sort(&self, keys: &Bound<'_, PyAny>, device: Option<&Bound<'_, PyAny>>) -> PyResult<Array> {
+        crate::sort::run(&self.pool, gpupool::Sort::Keys, keys, device)
+    }
+
+    /// The index in `keys` of each key that `sort` would return, as int64.
+    #[pyo3(signature = (keys, *, device=None))]
+    fn argsort(
+        &self,
+        keys: &Bound<'_, PyAny>,
+        device: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Array> {
+        crate::sort::run(&self.pool, gpupool::Sort::Indices, keys, device)
+    }
+
     /// The outcome of a search, as JSON.
     #[pyo3(signature = (problem, keys, top, stop_at, *, time_limit, checkpoint, fresh))]
     #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]

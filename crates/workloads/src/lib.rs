@@ -11,6 +11,7 @@ pub mod reduce;
 mod registry;
 pub mod rows;
 pub mod search;
+pub mod sort;
 pub mod table;
 mod text;
 

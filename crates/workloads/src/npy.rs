@@ -80,13 +80,22 @@ impl Header {
 
 /// The header of a file of `element`s in this `shape`, row by row.
 pub fn header(element: Element, [rows, width]: [u64; 2]) -> Vec<u8> {
+    header_with(element, &format!("({rows}, {width})"))
+}
+
+/// The header of a file of `count` `element`s, in one dimension.
+pub fn flat_header(element: Element, count: u64) -> Vec<u8> {
+    header_with(element, &format!("({count},)"))
+}
+
+fn header_with(element: Element, shape: &str) -> Vec<u8> {
     let kind = match element.name().as_bytes()[0] {
         _ if element == Element::Bool => 'b',
         first => first.into(),
     };
     let order = if cfg!(target_endian = "little") { '<' } else { '>' };
     let fields = format!(
-        "{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': ({rows}, {width}), }}",
+        "{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': {shape}, }}",
         element.size()
     );
     // Version 1.0, and 118 more bytes, which put the data at a multiple of 64.

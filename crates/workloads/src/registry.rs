@@ -12,6 +12,7 @@ pub const WORKLOADS: &[Workload] = &[
     crate::circuit::WORKLOAD,
     crate::field::WORKLOAD,
     crate::color::WORKLOAD,
+    crate::sort::WORKLOAD,
 ];
 
 /// What the worker, `selftest` and `bench` need to know of a workload.

@@ -13,6 +13,7 @@ mod rows;
 mod search;
 mod serve;
 mod session;
+mod sort;
 pub(crate) mod values;
 
 use std::ffi::OsString;
@@ -52,6 +53,8 @@ enum Command {
     Circuit(circuit::Arguments),
     /// Write an adder, a multiplier or a point adder as a circuit file
     MakeCircuit(make_circuit::Arguments),
+    /// Sort an array of numbers, as NumPy's stable sort does
+    Sort(sort::Arguments),
     /// Run one job for the worker that started this process
     #[command(hide = true)]
     Sandbox,
@@ -130,6 +133,7 @@ fn run(command: Command, session: &Session, own_command: &[OsString]) -> Result<
         Command::Map(arguments) => kernel::map(arguments, session),
         Command::Circuit(arguments) => circuit::run(arguments, session),
         Command::MakeCircuit(arguments) => make_circuit::run(arguments, session),
+        Command::Sort(arguments) => sort::run(arguments, session),
         Command::Sandbox => Sandbox::serve(gpupool_workloads::rebuild).map(|()| Exit::Done),
         Command::Devices => housekeeping::devices(session),
         Command::Checkpoints { remove } => housekeeping::checkpoints(&remove, session),

@@ -17,3 +17,4 @@ mod resuming;
 mod search;
 mod search_command;
 mod search_files;
+mod sort;

@@ -43,7 +43,14 @@ pub fn sort(element: Element, keys: &[u8], sorted: &mut [u8], stop: Stop) {
 }
 
 /// Writes to `indices` the index of each key in order, or else its label. `room` is as long as `keys`.
-pub fn argsort(element: Element, keys: &[u8], labels: Option<&[u64]>, room: &mut [u8], indices: &mut [u64], stop: Stop) {
+pub fn argsort(
+    element: Element,
+    keys: &[u8],
+    labels: Option<&[u64]>,
+    room: &mut [u8],
+    indices: &mut [u64],
+    stop: Stop,
+) {
     let label = |index: usize| labels.map_or(index as u64, |labels| labels[index]);
     in_order_of!(element, argsort_as, cast_slice(keys), label, cast_slice_mut(room), indices, stop)
 }
@@ -52,8 +59,23 @@ pub fn argsort(element: Element, keys: &[u8], labels: Option<&[u64]>, room: &mut
 /// is empty. Sorting any run of parts then puts its keys in their final places.
 ///
 /// Returns where each part starts, and the end. These depend on the keys and `parts` alone.
-pub fn split(element: Element, keys: &[u8], parts: usize, to: &mut [u8], indices: &mut [u64], stop: Stop) -> Vec<usize> {
-    in_order_of!(element, split::split, cast_slice(keys), |index| index as u64, parts, (cast_slice_mut(to), indices), stop)
+pub fn split(
+    element: Element,
+    keys: &[u8],
+    parts: usize,
+    to: &mut [u8],
+    indices: &mut [u64],
+    stop: Stop,
+) -> Vec<usize> {
+    in_order_of!(
+        element,
+        split::split,
+        cast_slice(keys),
+        |index| index as u64,
+        parts,
+        (cast_slice_mut(to), indices),
+        stop
+    )
 }
 
 fn parts_for(keys: usize) -> usize {
@@ -66,8 +88,14 @@ fn cut<'a, T>(mut all: &'a mut [T], bounds: &[usize]) -> Vec<&'a mut [T]> {
     bounds.windows(2).map(part).collect()
 }
 
-fn sort_as<B: Bits, const FLOAT: bool>(order: Order<B, FLOAT>, keys: &[B], sorted: &mut [B], stop: Stop) {
-    let sort_part = |spare: &mut Vec<B>, part: &mut [B]| radix::sort(part, spare, |key| order.of(key));
+fn sort_as<B: Bits, const FLOAT: bool>(
+    order: Order<B, FLOAT>,
+    keys: &[B],
+    sorted: &mut [B],
+    stop: Stop,
+) {
+    let sort_part =
+        |spare: &mut Vec<B>, part: &mut [B]| radix::sort(part, spare, |key| order.of(key));
     if keys.len() <= UNSHARED_KEYS {
         sorted.copy_from_slice(keys);
         return sort_part(&mut Vec::new(), sorted);
@@ -85,18 +113,23 @@ fn argsort_as<B: Bits, const FLOAT: bool>(
     stop: Stop,
 ) {
     type Spare<B> = ([Vec<(B, u32)>; 2], Vec<u64>);
-    let sort_part = |([pairs, spare], labels): &mut Spare<B>, (keys, indices): (&[B], &mut [u64])| {
+    let sort_part = |([pairs, spare], labels): &mut Spare<B>,
+                     (keys, indices): (&[B], &mut [u64])| {
         pairs.clear();
         pairs.extend(keys.iter().enumerate().map(|(place, &key)| (order.of(key), place as u32)));
         radix::sort(pairs, spare, |(number, _)| number);
         (*indices).clone_into(labels);
-        indices.iter_mut().zip(pairs).for_each(|(index, (_, place))| *index = labels[*place as usize]);
+        indices
+            .iter_mut()
+            .zip(pairs)
+            .for_each(|(index, (_, place))| *index = labels[*place as usize]);
     };
     if keys.len() <= UNSHARED_KEYS {
         indices.iter_mut().enumerate().for_each(|(place, index)| *index = label(place));
         return sort_part(&mut Spare::default(), (keys, indices));
     }
     let bounds = split::split(order, keys, label, parts_for(keys.len()), (room, indices), stop);
-    let parts = bounds.par_windows(2).map(|pair| &room[pair[0]..pair[1]]).zip(cut(indices, &bounds));
+    let parts =
+        bounds.par_windows(2).map(|pair| &room[pair[0]..pair[1]]).zip(cut(indices, &bounds));
     parts.filter(|_| !stop()).for_each_init(Spare::default, sort_part);
 }

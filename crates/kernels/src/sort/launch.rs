@@ -26,7 +26,9 @@ pub const FIXED_BYTES: u32 = 4 * DIGITS + 64;
 /// All the shared memory of a pass.
 pub const fn pass_bytes(key_bytes: usize, indexed: bool, threads: u32) -> u32 {
     let item = key_bytes + if indexed { 4 } else { 0 };
-    FIXED_BYTES + threads / 32 * 4 * DIGITS + threads * (item * thread_keys(key_bytes, indexed)) as u32
+    FIXED_BYTES
+        + threads / 32 * 4 * DIGITS
+        + threads * (item * thread_keys(key_bytes, indexed)) as u32
 }
 
 /// What a sort's kernels tell each other and the host. It starts as zeros.

@@ -58,7 +58,8 @@ impl Borders {
         let (mut crowds, mut cells) = ([0; ZONES], 0);
         orders.iter().for_each(|order| crowds[((order - span[0]) >> shift) as usize] += 1);
         let zones = Box::new(crowds.map(|crowd: usize| {
-            let (first_cell, bits) = (cells, (crowd * CELLS).next_power_of_two().ilog2().min(shift));
+            let (first_cell, bits) =
+                (cells, (crowd * CELLS).next_power_of_two().ilog2().min(shift));
             cells += 1 << bits;
             Zone { first_cell, shift: shift - bits }
         }));
@@ -85,7 +86,8 @@ impl Borders {
         #[inline(always)]
         move |order, index| {
             let cell = self.cell(order);
-            let (first, last): (usize, usize) = (self.before[cell].into(), self.before[cell + 1].into());
+            let (first, last): (usize, usize) =
+                (self.before[cell].into(), self.before[cell + 1].into());
             if first == last {
                 return first;
             }
@@ -94,7 +96,8 @@ impl Borders {
                 return first + usize::from(self.pairs[last] <= pair);
             }
             if !(self.pairs[*part]..self.pairs[*part + 1]).contains(&pair) {
-                *part = first + self.pairs[first + 1..=last].partition_point(|&border| border <= pair);
+                *part =
+                    first + self.pairs[first + 1..=last].partition_point(|&border| border <= pair);
             }
             *part
         }

@@ -35,7 +35,9 @@ pub fn sort<T: Copy, B: Bits>(items: &mut [T], spare: &mut Vec<T>, number: impl 
     let (mut to, mut from) = (&mut spare[..items.len()], &mut *items);
     for pass in 0..passes {
         let (shift, mask) = (ignored + pass * width, (1 << width) - 1);
-        scatter(from, to, mask, move |item| ((number(item) - least) >> shift).into() as usize & mask);
+        scatter(from, to, mask, move |item| {
+            ((number(item) - least) >> shift).into() as usize & mask
+        });
         (from, to) = (to, from);
     }
     if passes % 2 == 1 {
@@ -45,7 +47,10 @@ pub fn sort<T: Copy, B: Bits>(items: &mut [T], spare: &mut Vec<T>, number: impl 
         for run in items.chunk_by_mut(|&a, &b| leading(a) == leading(b)) {
             match run {
                 [_] => {}
-                &mut [a, b] => (run[0], run[1]) = std::hint::select_unpredictable(number(b) < number(a), (b, a), (a, b)),
+                &mut [a, b] => {
+                    (run[0], run[1]) =
+                        std::hint::select_unpredictable(number(b) < number(a), (b, a), (a, b))
+                }
                 _ => sort(run, spare, number),
             }
         }

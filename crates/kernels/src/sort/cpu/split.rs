@@ -27,7 +27,8 @@ fn push<T>(places: &mut IterMut<T>, value: T) {
 
 /// For each stripe, its places in each part. `bounds` run through the stripes of each part in turn.
 fn deal<'a, T>(all: &'a mut [T], bounds: &[usize], stripes: usize) -> Vec<Vec<IterMut<'a, T>>> {
-    let mut dealt: Vec<_> = (0..stripes).map(|_| Vec::with_capacity(bounds.len() / stripes)).collect();
+    let mut dealt: Vec<_> =
+        (0..stripes).map(|_| Vec::with_capacity(bounds.len() / stripes)).collect();
     for (index, places) in cut(all, bounds).into_iter().enumerate() {
         dealt[index % stripes].push(places.iter_mut());
     }

@@ -13,7 +13,9 @@ pub fn count<B: Bits, const FLOAT: bool>(census: &Census) {
     let (order, keys) = (Order::<B, FLOAT>::new(census.signed != 0), array::<B>(census.keys, 0));
     let counters = B::BITS / 8 * DIGITS;
     // With a copy for each thread of a warp, no two of them meet in a bank.
-    let counter = |index: u32, copy: u32| Shared::start().offset(4 * (index * copies + (copy & (copies - 1))));
+    let counter = |index: u32, copy: u32| {
+        Shared::start().offset(4 * (index * copies + (copy & (copies - 1))))
+    };
     for word in (thread()..counters * copies).step_by(CENSUS_THREADS as usize) {
         Shared::start().offset(4 * word).store(0u32);
     }

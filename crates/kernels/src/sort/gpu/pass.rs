@@ -54,8 +54,17 @@ impl Room {
     #[inline(always)]
     fn new(key_bytes: u32) -> Self {
         let (shifts, counters) = (Shared::start(), Shared::start().offset(FIXED_BYTES));
-        let (sums, keys) = (shifts.offset(4 * DIGITS), counters.offset(threads() / 32 * 4 * DIGITS));
-        Self { shifts, sums, ticket: sums.offset(32), digit: sums.offset(40), counters, keys, indices: keys.offset(key_bytes) }
+        let (sums, keys) =
+            (shifts.offset(4 * DIGITS), counters.offset(threads() / 32 * 4 * DIGITS));
+        Self {
+            shifts,
+            sums,
+            ticket: sums.offset(32),
+            digit: sums.offset(40),
+            counters,
+            keys,
+            indices: keys.offset(key_bytes),
+        }
     }
 
     /// Each step reads this anew. A compiler that knew it to be the same would keep every key's
@@ -185,7 +194,8 @@ pub fn sweep<B: Bits, const FLOAT: bool, const INDEXED: bool, const KEYS: usize>
     barrier();
 
     // Each of the first threads looks after one digit.
-    let chain = Chain { words: array(pass.chain, 0).from(thread().into()), mark: 2 * pass.byte + 1 };
+    let chain =
+        Chain { words: array(pass.chain, 0).from(thread().into()), mark: 2 * pass.byte + 1 };
     let (mut count, mut before) = (0, 0);
     if thread() < DIGITS {
         let groups = || (0..threads() / 32).step_by(4);
