@@ -63,7 +63,8 @@ fn runs_that_are_cut_short_add_up_to_the_same_file() {
     let home = Home::new();
     write_keys(&home, 4_000_000);
     let mut seconds = 0.005;
-    while home.run(&format!("sort keys.npy --argsort -o out.npy --time-limit {seconds}")).code == 4 {
+    while home.run(&format!("sort keys.npy --argsort -o out.npy --time-limit {seconds}")).code == 4
+    {
         assert!(!home.path("out.npy").exists());
         seconds *= 1.5;
     }

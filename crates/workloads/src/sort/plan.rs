@@ -58,7 +58,7 @@ pub(super) fn run(
         },
         output_bytes: job.output().size(),
         // This leaves the time of the copies, to which `estimate` adds that of the sorting.
- speed: Some(Speed { key, gpu: f64::INFINITY, cpu: f64::INFINITY }),
+        speed: Some(Speed { key, gpu: f64::INFINITY, cpu: f64::INFINITY }),
         devices: &|device| !stays || is_local_cpu(device),
         identity,
         bad_row: None,
@@ -108,7 +108,10 @@ impl Plan for SortPlan<'_> {
         let is_local_gpu = device.kind == Kind::Cuda && device.host.is_none();
         let rate = copies.rate * if is_local_gpu { FAST_BUS } else { 1.0 };
         let copying = self.rows.work().unit_weight / rate;
-        Some(Estimate { key, cost: Cost { setup, overhead, ..Cost::with_rate(1.0 / (seconds + copying)) } })
+        Some(Estimate {
+            key,
+            cost: Cost { setup, overhead, ..Cost::with_rate(1.0 / (seconds + copying)) },
+        })
     }
 
     fn chunk(&mut self, units: Range<u128>, device: &DeviceInfo) -> Result<Chunk> {
