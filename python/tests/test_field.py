@@ -3,6 +3,8 @@
 import json
 import math
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import circom
@@ -93,6 +95,19 @@ def test_values_come_in_as_people_have_them(pool):
         assert np.array_equal(out(f.array(values)), limbs(values))
 
 
+def test_a_data_frame_gives_its_limbs_and_not_its_labels(cpu):
+    class Frame:
+        shape = (2, 4)
+
+        def __iter__(self):
+            return iter(range(4))
+
+        def __array__(self, dtype=None, copy=None):
+            return limbs([5, 2**200])
+
+    assert cpu.field().array(Frame()).tolist() == [5, 2**200]
+
+
 def test_an_array_is_a_copy(cpu):
     given = limbs([1, 2]).copy()
     array = cpu.field().array(given)
@@ -133,6 +148,7 @@ def test_what_is_no_field_element_is_refused(cpu):
         (np.zeros((2, 4)), "limbs must be uint64"),
         (np.full((2, 4), -1), "negative"),
         (bytes(32), "not bytes"),
+        (frozenset([1, 2]), "not frozenset"),
         (cpu.field(7).array([1]), "another field"),
     ]:
         with pytest.raises(ValueError, match=cause):
@@ -192,3 +208,41 @@ def test_files_are_read_as_people_save_them(cpu):
     path.write_bytes(bytes(33))
     with pytest.raises(ValueError, match="33 bytes"):
         f.array(path, byte_order="big")
+    # Both of these are as long as a whole number of records.
+    path.write_text("1000000\n" * 4)
+    assert f.array(path, byte_order="little").tolist() == [1000000] * 4
+    assert f.array(Path("f.npy").rename("f.bin"), byte_order="little").tolist() == [10, 2**200]
+
+
+def test_an_empty_cell_never_shifts_the_values_after_it(cpu):
+    f = cpu.field()
+    for name, contents, line in [
+        ("v.txt", b'1\n""\n3\n', 2),
+        ("v.txt", b",,\n2,,\n", 1),
+        ("v.txt", b"1,\n,2\n", 2),
+        ("v.csv", b"1\r\n2\r\n\r\n4\r\n", 3),
+        ("v.TSV", b"\r2\r", 1),
+    ]:
+        Path(name).write_bytes(contents)
+        with pytest.raises(ValueError, match=f"line {line}: the cell is empty"):
+            f.array(name)
+    for error in ("#SPILL!", "#NV", "#####"):
+        Path("v.csv").write_text(f"1\n{error}\n3\n")
+        with pytest.raises(ValueError, match=r"line 2: index 1: .* is not a whole number"):
+            f.array("v.csv")
+    for name, contents in [
+        ("v.txt", b"\n1\n\n2\n"),
+        ("v.csv", b'"# a, b",\n,1\n# c\n,2\n,\n\n'),
+        ("v.csv", b"1\r\r\n2\r\r\n"),
+    ]:
+        Path(name).write_bytes(contents)
+        assert f.array(name).tolist() == [1, 2]
+
+
+def test_the_file_that_stdout_goes_to_is_not_replaced():
+    Path("a.txt").write_text("1\n")
+    Path("log").write_text("earlier\n")
+    arguments = ["--devices=cpu", "field", "eval", "a", "a=a.txt", "-o", "/dev/stdout"]
+    with open("log", "a") as log:
+        ran = subprocess.run([sys.executable, "-m", "gpupool", *arguments], stdout=log, check=False)
+    assert (ran.returncode, Path("log").read_text()) == (2, "earlier\n")

@@ -46,8 +46,10 @@ pub mod curve;
 pub mod element;
 pub mod encode;
 pub mod field;
+pub mod hash;
 pub mod modular;
 pub mod real;
+pub mod scalar;
 pub mod search;
 #[cfg(any(not(target_arch = "nvptx64"), feature = "sort"))]
 pub mod sort;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use etcetera::{BaseStrategy, base_strategy::Xdg};
+use same_file::Handle;
 
 use crate::{Error, Result};
 
@@ -39,7 +40,8 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
     real.map_err(|error| Error::io(path, error))
 }
 
-/// Fails if writing `output` would overwrite one of the files that are `in_use`.
+/// Fails if writing `output` would overwrite one of the files that are `in_use`, or the one that is
+/// printed to, as `/dev/stdout` is once that is redirected.
 pub fn check_distinct(output: &Path, in_use: &[&Path]) -> Result<()> {
     let same = |other: &&Path| {
         same_file::is_same_file(other, output).unwrap_or_else(|_| resolve(other) == resolve(output))
@@ -47,6 +49,11 @@ pub fn check_distinct(output: &Path, in_use: &[&Path]) -> Result<()> {
     if in_use.iter().any(same) {
         return Err(Error::input("the output would overwrite an input or the checkpoint")
             .at(output.display()));
+    }
+    let mut streams = [Handle::stdout(), Handle::stderr()].into_iter().flatten();
+    if Handle::from_path(output).is_ok_and(|file| streams.any(|stream| stream == file)) {
+        let cause = "stdout or stderr goes to this file, which the output would replace";
+        return Err(Error::input(cause).at(output.display()));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The things that a pool can compute.
 
+pub mod batch;
 pub mod circuit;
 pub mod color;
 pub mod encode;
@@ -12,6 +13,7 @@ mod registry;
 pub mod rows;
 pub mod search;
 pub mod sort;
+mod shake;
 pub mod table;
 mod text;
 

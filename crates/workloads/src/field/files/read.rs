@@ -7,7 +7,7 @@ use gpupool_kernels::field::ELEMENT_BYTES;
 use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::{Error, Result};
 
-use super::{ByteOrder, Format, Reading, big_endian, no_byte_order, text};
+use super::{ByteOrder, Format, Reading, big_endian, extension, no_byte_order, text};
 use crate::field::circom::wtns;
 use crate::field::values::check_limbs;
 use crate::field::{Prime, Values};
@@ -27,9 +27,12 @@ impl Values {
 fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Result<Buffer> {
     let bytes = file.as_host().expect("a file is mapped");
     let format = match (Format::named(path, reading.byte_order), reading.byte_order) {
+        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
+        // A record may start with four letters by chance.
         (Ok(Some(raw @ Format::Raw(_))), _) => raw,
         _ if bytes.starts_with(wtns::MAGIC) => Format::Wtns,
-        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
+        // The byte order may be meant for another file.
+        (Ok(None), Some(_)) if looks_like_text(bytes) => Format::Text,
         (named, order) => named?.or(order.map(Format::Raw)).unwrap_or(Format::Text),
     };
     match format {
@@ -46,11 +49,21 @@ fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Resul
             if decoded.chars().take(256).any(|c| c == '\0') {
                 return Err(no_byte_order().at("this is not text"));
             }
-            let is_json = format == Format::Json || decoded.trim_start().starts_with(['[', '{']);
-            let read = if is_json { text::from_json } else { text::from_lines };
-            read(&decoded, prime, reading.reduce).map(Buffer::from_vec)
+            let values = if format == Format::Json || decoded.trim_start().starts_with(['[', '{']) {
+                text::from_json(&decoded, prime, reading.reduce)
+            } else {
+                let is_table = matches!(&*extension(path), "csv" | "tsv");
+                text::from_lines(&decoded, is_table, prime, reading.reduce)
+            };
+            values.map(Buffer::from_vec)
         }
     }
+}
+
+/// Whether the start of a file is all printable, as records of numbers next to never are.
+fn looks_like_text(bytes: &[u8]) -> bool {
+    let start = crate::text::decode(&bytes[..bytes.len().min(4096)]);
+    start.chars().all(|c| c.is_ascii_graphic() || c.is_ascii_whitespace())
 }
 
 fn limbs(file: &Buffer) -> Result<Buffer> {
