@@ -12,8 +12,8 @@ pub mod reduce;
 mod registry;
 pub mod rows;
 pub mod search;
-pub mod sort;
 mod shake;
+pub mod sort;
 pub mod table;
 mod text;
 

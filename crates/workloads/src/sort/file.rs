@@ -60,6 +60,8 @@ impl FileSort<'_> {
         let (job, count, header) = read_header().map_err(|why| why.at(self.input.display()))?;
         let named =
             if let Checkpoint::File(path) = &options.checkpoint { Some(&**path) } else { None };
+        let output = folders::resolve(self.output)?;
+        let was_begun = output.with_added_extension("partial").exists();
         let mut file = RowFile::open(
             self.output,
             npy::flat_header(job.output(), count as u64),
@@ -67,7 +69,6 @@ impl FileSort<'_> {
             &[self.input, named.unwrap_or(self.input)],
         )?;
 
-        let output = folders::resolve(self.output)?;
         let (folder, is_large) =
             (output.parent().expect("the path is absolute"), count > KEYS_IN_MEMORY);
         let allocate = |len| match is_large {
@@ -84,7 +85,7 @@ impl FileSort<'_> {
         }
 
         // Only a sort in parts has any progress to save.
-        let is_resumable = is_large || named.is_some() || options.time_limit.is_some();
+        let is_resumable = is_large || was_begun || named.is_some() || options.time_limit.is_some();
         let ran = whole_or_split(is_resumable || should_split(pool, job, &keys), |is_split| {
             let parts = match is_split {
                 true => Parts::split(pool, job, &keys, options, allocate)?,

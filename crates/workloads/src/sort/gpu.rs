@@ -84,7 +84,8 @@ impl GpuRunner {
             grid.shared_bytes <= self.shared_bytes
                 && grid.blocks >= self.gpu.multiprocessors().into()
         };
-        grids.into_iter().find(suits).unwrap_or(smallest)
+        // Bare 32-bit keys make long runs anyway, and gain more from two blocks that take turns.
+        grids.into_iter().skip((size == 4 && !indexed).into()).find(suits).unwrap_or(smallest)
     }
 
     /// Whether the passes can use the output as one of their two arrays of keys.
