@@ -71,7 +71,7 @@ def _real_if_possible(array: Any) -> Any:
 
 def to_keys(data: Any) -> Any:
     """A contiguous copy of `data`, with its values and its type, on the same device."""
-    if isinstance(data, np.ma.MaskedArray) or getattr(data, "null_count", 0):
+    if isinstance(data, np.ma.MaskedArray) or getattr(data, "null_count", False):
         raise ValueError("the keys may have missing values: fill or drop them")
     if hasattr(data, "resolve_neg"):
         return data.resolve_neg().resolve_conj().contiguous()
