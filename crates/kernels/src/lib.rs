@@ -51,5 +51,7 @@ pub mod modular;
 pub mod real;
 pub mod scalar;
 pub mod search;
+#[cfg(any(not(target_arch = "nvptx64"), feature = "sort"))]
+pub mod sort;
 pub mod threefry;
 pub mod wide;

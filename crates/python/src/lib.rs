@@ -12,6 +12,7 @@ mod import;
 mod kernel;
 mod pool;
 mod search;
+mod sort;
 mod worker;
 
 use std::ffi::OsString;

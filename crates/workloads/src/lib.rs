@@ -13,6 +13,7 @@ mod registry;
 pub mod rows;
 pub mod search;
 mod shake;
+pub mod sort;
 pub mod table;
 mod text;
 

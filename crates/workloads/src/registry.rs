@@ -12,6 +12,7 @@ pub const WORKLOADS: &[Workload] = &[
     crate::circuit::WORKLOAD,
     crate::field::WORKLOAD,
     crate::color::WORKLOAD,
+    crate::sort::WORKLOAD,
     crate::batch::hash::WORKLOAD,
     crate::batch::scalar::WORKLOAD,
 ];

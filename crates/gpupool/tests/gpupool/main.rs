@@ -18,3 +18,4 @@ mod resuming;
 mod search;
 mod search_command;
 mod search_files;
+mod sort;
