@@ -187,6 +187,7 @@ fn bulk() -> Result<()> {
         let output = Buffer::from_vec(vec![1u8; rows * output_bytes]);
         let seconds = median(5, || {
             let mut plan = RowsPlan {
+                has_rivals: false,
                 job: Arc::new(CopyJob(RowBytes { input: ROW_BYTES, output: output_bytes })),
                 source: &mut InMemory(input.clone()),
                 rows: 0..rows as u64,

@@ -34,6 +34,12 @@ pub trait Plan {
         None
     }
 
+    /// Whether feeding a GPU takes the threads that a CPU device would work with. Under `auto` only
+    /// the quicker kind then starts, since both together are slower than either.
+    fn has_rivals(&self) -> bool {
+        false
+    }
+
     /// The plan, if it chooses each device's next chunk in place of the scheduler.
     fn as_turns(&mut self) -> Option<&mut dyn Turns> {
         None

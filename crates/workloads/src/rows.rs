@@ -188,6 +188,7 @@ impl Rows<'_> {
             None => &mut source,
         };
         let mut plan = RowsPlan {
+            has_rivals: true,
             job,
             source,
             rows,

@@ -61,9 +61,9 @@ pub unsafe extern "ptx-kernel" fn scalar_points(
 ) {
     let (row, field) = (global_thread(), &constants.modulus);
     if row < rows {
-        // SAFETY: the host's promise, and a comment. The limit lets four blocks share a multiprocessor.
+        // SAFETY: the host's promise, and a comment. The limit lets three blocks share a multiprocessor.
         unsafe {
-            core::arch::asm!("// directive .maxnreg 128", options(nomem, nostack));
+            core::arch::asm!("// directive .maxnreg 168", options(nomem, nostack));
             let product =
                 match parse(field, from_raw_parts(points.add(width * row as usize), width)) {
                     Some(Some(point)) => times(field, scalar(scalars, row), point),

@@ -8,6 +8,9 @@ use crate::modular::{Modulus, Montgomery};
 /// `[x, y]`
 pub type Affine = [Montgomery; 2];
 
+/// `[x, y, beta * x]`
+pub(super) type Multiple = [Montgomery; 3];
+
 /// The point (x / z^2, y / z^3), or infinity if z is 0.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -65,18 +68,24 @@ impl<'a, const HOT: bool> Arithmetic<'a, HOT> {
         Jacobian { x, y, z }
     }
 
-    /// The sum, and its z over that of `a` unless `a` is infinite or has the x of `b`.
     #[inline(always)]
-    pub fn add(&self, a: Jacobian, b: Affine) -> (Jacobian, Montgomery) {
-        let field = &self.near;
+    pub fn add(&self, a: Jacobian, b: Affine) -> Jacobian {
         if a.z.is_zero() {
-            return (Jacobian { x: b[0], y: b[1], z: field.one() }, a.z);
+            return Jacobian { x: b[0], y: b[1], z: self.near.one() };
         }
         let [x, y] = self.scale(b, a.z);
-        let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
-        if run.is_zero() && rise.is_zero() {
-            return (tangent(self.field, a), run);
+        if x == a.x && y == a.y {
+            Arithmetic::<false>::new(self.field).double(a)
+        } else {
+            self.chord(a, [x, y]).0
         }
+    }
+
+    /// The sum of `a` and another point over the same z, and the sum's z over that.
+    #[inline(always)]
+    fn chord(&self, a: Jacobian, [x, y]: Affine) -> (Jacobian, Montgomery) {
+        let field = &self.near;
+        let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
         // Opposite points get a z of 0.
         let (z, square) = (self.times(a.z, run), self.times(run, run));
         let (cube, shifted) = (self.times(square, run), self.times(a.x, square));
@@ -85,30 +94,24 @@ impl<'a, const HOT: bool> Arithmetic<'a, HOT> {
         (Jacobian { x, y, z }, run)
     }
 
-    /// 1 to 8 times `point`, all over one z. They can be added as if they were affine, since that
-    /// only changes b, as long as the sum's z is multiplied by theirs in the end.
+    /// Fills `table` with 1 to 8 times `point` over one z, which it returns. They can be added as if
+    /// they were affine, since that only changes b, if the sum's z is multiplied by theirs in the end.
     #[inline(always)]
-    pub fn multiples(&self, point: Affine) -> ([Affine; 8], Montgomery) {
-        let (mut table, mut ratios, mut sum) =
-            ([point; 8], [self.near.one(); 8], Jacobian::zeroed());
-        for (index, entry) in core::hint::black_box(&mut table[..]).iter_mut().enumerate() {
-            (sum, ratios[index]) = self.add(sum, point);
-            *entry = [sum.x, sum.y];
+    pub fn multiples(&self, point: Affine, beta: Montgomery, table: &mut [Multiple]) -> Montgomery {
+        let twice = self.double(Jacobian { x: point[0], y: point[1], z: self.near.one() });
+        (table[0], table[1]) = ([point[0], point[1], twice.z], [twice.x, twice.y, twice.z]);
+        // Until the second loop, each entry ends with the next one's z over its own.
+        let mut sum = twice;
+        for index in 2..table.len() {
+            (sum, table[index - 1][2]) = self.chord(sum, self.scale(point, sum.z));
+            table[index] = [sum.x, sum.y, self.near.one()];
         }
-        ratios[1] = self.twice(point[1]);
         let mut factor = self.near.one();
-        for (entry, &ratio) in
-            core::hint::black_box(&mut table[..7]).iter_mut().zip(&ratios[1..]).rev()
-        {
-            factor = self.times(factor, ratio);
-            *entry = self.scale(*entry, factor);
+        for entry in table.iter_mut().rev() {
+            factor = self.times(factor, entry[2]);
+            let [x, y] = self.scale([entry[0], entry[1]], factor);
+            *entry = [x, y, self.times(x, beta)];
         }
-        (table, sum.z)
+        sum.z
     }
-}
-
-#[cold]
-#[inline(never)]
-fn tangent(field: &Modulus, point: Jacobian) -> Jacobian {
-    Arithmetic::<false>::new(field).double(point)
 }

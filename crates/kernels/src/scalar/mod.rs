@@ -115,7 +115,7 @@ pub fn times_generator(constants: &Constants, scalar: U256) -> Jacobian {
     let [mut a, mut b, mut c, mut d] = reduce(scalar).limbs();
     for place in 0..core::hint::black_box(32) {
         if a as u8 != 0 {
-            sum = curve.add(sum, constants.multiples[usize::from(a as u8)][place % 32]).0;
+            sum = curve.add(sum, constants.multiples[usize::from(a as u8)][place % 32]);
         }
         [a, b, c, d] = [a >> 8 | b << 56, b >> 8 | c << 56, c >> 8 | d << 56, d >> 8];
     }
@@ -125,10 +125,10 @@ pub fn times_generator(constants: &Constants, scalar: U256) -> Jacobian {
 /// `scalar` times `point`, by signed digits of four bits in both halves of the scalar.
 #[inline(always)]
 pub fn times(field: &Modulus, scalar: U256, point: Affine) -> Jacobian {
-    let (table, z) = Arithmetic::<false>::new(field).multiples(point);
-    let (beta, curve) = (field.element(split::BETA), Arithmetic::<true>::new(field));
-    let mut turned = table.map(|[x, _]| x);
-    core::hint::black_box(&mut turned[..]).iter_mut().for_each(|x| *x = field.product(*x, beta));
+    let (mut room, curve) = ([[Montgomery::ZERO; 3]; 8], Arithmetic::<true>::new(field));
+    // A length that is known would have the loops over it unrolled.
+    let table = core::hint::black_box(&mut room[..]);
+    let z = Arithmetic::<false>::new(field).multiples(point, field.element(split::BETA), table);
     // With 8 added to every digit, taking it off again leaves digits from -8 to 7, under a carry.
     let [mut this, mut other] = split::split(reduce(scalar)).map(
         #[inline(always)]
@@ -144,10 +144,9 @@ pub fn times(field: &Modulus, scalar: U256, point: Affine) -> Jacobian {
         }
         let (digits, digit, negative) = this;
         if digit != 0 {
-            let index = (digit.unsigned_abs() as usize - 1) % 8;
-            let (x, y) =
-                (if turn % 2 == 0 { table[index][0] } else { turned[index] }, table[index][1]);
-            sum = curve.add(sum, [x, if (digit < 0) == negative { y } else { curve.negate(y) }]).0;
+            let entry = &table[digit.unsigned_abs() as usize - 1];
+            let (x, y) = (entry[if turn % 2 == 0 { 0 } else { 2 }], entry[1]);
+            sum = curve.add(sum, [x, if (digit < 0) == negative { y } else { curve.negate(y) }]);
         }
         (this, other) = (other, (digits << 4, (digits >> 124) as i32 - 8, negative));
     }

@@ -49,6 +49,8 @@ pub struct RowsPlan<'a> {
     pub speed: Option<Speed>,
     /// Which devices may take part.
     pub devices: &'a dyn Fn(&DeviceInfo) -> bool,
+    /// See [`Plan::has_rivals`].
+    pub has_rivals: bool,
     /// Names the job for checkpoints, which only a file can have.
     pub identity: Option<Identity>,
     /// The lowest row that a kernel has refused. Start with none.
@@ -101,6 +103,10 @@ impl Plan for RowsPlan<'_> {
 
     fn may_use(&self, device: &DeviceInfo) -> bool {
         (self.devices)(device)
+    }
+
+    fn has_rivals(&self) -> bool {
+        self.has_rivals
     }
 
     fn estimate(&self, device: &DeviceInfo) -> Option<Estimate> {

@@ -7,13 +7,15 @@ use crossbeam_channel::Sender;
 use super::Share;
 use crate::device::{Report, Session};
 use crate::scheduler::{Cost, Scheduler, choose_by_granule};
-use crate::{Device, Error, Job, Plan, Pool, Result, cost_book};
+use crate::{Device, Error, Job, Kind, Plan, Pool, Result, cost_book};
 
 pub(super) struct Member {
     pub device: Arc<dyn Device>,
     pub session: Option<Box<dyn Session>>,
     pub share: Share,
     pub status: Status,
+    /// Whether, as a reserve, it starts only once a device is lost.
+    only_replaces: bool,
     /// Whether the user has been told that it is silent.
     pub silence_reported: bool,
     /// Since when it has been away, and why, if it may come back.
@@ -58,6 +60,38 @@ pub(super) fn present_cost(device: &dyn Device, cost: Cost) -> Cost {
     if device.is_warm() { Cost { setup: device.latency().as_secs_f64(), ..cost } } else { cost }
 }
 
+/// Whether `device` is a local one of `kind` that would be in the way of the other kind.
+fn is_rival(pool: &Pool, plan: &dyn Plan, device: &dyn Device, kind: Kind) -> bool {
+    plan.has_rivals()
+        && pool.is_auto()
+        && device.info().host.is_none()
+        && device.info().kind == kind
+}
+
+/// Which of `devices`, at these `costs`, should start on `weight`, and the seconds that they need.
+pub(super) fn choose(
+    pool: &Pool,
+    plan: &dyn Plan,
+    devices: &[Arc<dyn Device>],
+    costs: &[Cost],
+    weight: f64,
+) -> (Vec<usize>, f64) {
+    let lightest = plan.work().lightest();
+    let without = |&kind: &Kind| {
+        let kept: Vec<_> = (0..devices.len())
+            .filter(|&index| !is_rival(pool, plan, &*devices[index], kind))
+            .collect();
+        let costs: Vec<_> = kept.iter().map(|&index| costs[index]).collect();
+        let granule = |place: usize| plan.granule(devices[kept[place]].info()) as f64 * lightest;
+        let (chosen, seconds) =
+            (!kept.is_empty()).then(|| choose_by_granule(&costs, granule, weight))?;
+        Some((chosen.into_iter().map(|place| kept[place]).collect(), seconds))
+    };
+    let kinds = &[Kind::Cuda, Kind::Cpu][..1 + usize::from(plan.has_rivals())];
+    let quickest = kinds.iter().filter_map(without).min_by(|a, b| a.1.total_cmp(&b.1));
+    quickest.unwrap_or((Vec::new(), f64::INFINITY))
+}
+
 /// Numbered as in the scheduler.
 pub(super) struct Crew {
     pub members: Vec<Member>,
@@ -94,10 +128,11 @@ impl Crew {
             crew.reserves_at = f64::INFINITY;
         } else if let Some(costs) = crew.members.iter().map(discounted).collect::<Option<Vec<_>>>()
         {
-            let lightest = plan.work().lightest();
-            let granule =
-                |index: usize| plan.granule(crew.members[index].device.info()) as f64 * lightest;
-            let (chosen, seconds) = choose_by_granule(&costs, granule, weight);
+            let devices: Vec<_> = crew.members.iter().map(|member| member.device.clone()).collect();
+            let (chosen, seconds) = choose(pool, plan, &devices, &costs, weight);
+            for member in &mut crew.members {
+                member.only_replaces = is_rival(pool, plan, &*member.device, Kind::Cpu);
+            }
             chosen.into_iter().for_each(|index| crew.open(index, scheduler, 0.0));
             crew.reserves_at = 2.0 * seconds + 0.05;
         }
@@ -132,6 +167,7 @@ impl Crew {
                     session: None,
                     share,
                     status: Status::Reserve,
+                    only_replaces: false,
                     silence_reported: false,
                     away: None,
                     departures: 0,
@@ -148,13 +184,12 @@ impl Crew {
 
     /// Starts the devices that were left out, if the job is late or has lost a device.
     pub fn call_reserves(&mut self, scheduler: &mut Scheduler, now: f64) {
-        if now >= self.reserves_at
-            || self.members.iter().any(|member| member.status == Status::Lost)
-        {
-            for index in 0..self.members.len() {
-                if self.members[index].status == Status::Reserve {
-                    self.open(index, scheduler, now);
-                }
+        let is_short = self.members.iter().any(|member| member.status == Status::Lost);
+        for index in 0..self.members.len() {
+            let Member { status, only_replaces, .. } = self.members[index];
+            if status == Status::Reserve && (is_short || now >= self.reserves_at && !only_replaces)
+            {
+                self.open(index, scheduler, now);
             }
         }
     }

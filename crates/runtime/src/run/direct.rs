@@ -3,11 +3,11 @@
 
 use std::time::Instant;
 
-use super::crew::{known_cost, present_cost};
+use super::crew::{choose, known_cost, present_cost};
 use super::{Ending, Options, Run, Share};
 use crate::checkpoint::Checkpoint;
 use crate::device::contain;
-use crate::scheduler::{Cost, choose_by_granule, count};
+use crate::scheduler::{Cost, count};
 use crate::{Cancel, ErrorKind, Plan, Pool, Result};
 
 /// A job this short needs no progress, interrupts or checkpoints.
@@ -31,7 +31,7 @@ pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     let costs: Vec<Cost> = devices.iter().zip(&known).map(present).collect();
     let weight = work.weight(&work.units);
     let granule = |index: usize| plan.granule(devices[index].info()) as f64 * work.lightest();
-    let (chosen, seconds) = choose_by_granule(&costs, granule, weight);
+    let (chosen, seconds) = choose(pool, plan, &devices, &costs, weight);
     let [index] = chosen[..] else { return Ok(None) };
     let (device, (name, mut cost)) = (&devices[index], known.swap_remove(index));
     let Some(processor) = device.processor().filter(|_| seconds < SHORT_SECONDS) else {

@@ -186,6 +186,7 @@ impl Session {
         };
         let (mut file, mut no_input) = (save.zip(line).map(open).transpose()?, NoInput);
         let saved = file.as_mut().map(|file| RowsPlan {
+            has_rivals: false,
             job: Arc::new(job.clone()),
             source: &mut no_input,
             rows: 0..conditions.shots,

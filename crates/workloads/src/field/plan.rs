@@ -73,6 +73,7 @@ impl<'a> Errand<'a> {
     ) -> Result<(Tally, Run, Receipt)> {
         let Self { mut columns, target, device, identity, is_big_endian } = self;
         let rows = RowsPlan {
+            has_rivals: false,
             job: Arc::new(job.clone()),
             rows: columns.rows.clone(),
             source: &mut columns,

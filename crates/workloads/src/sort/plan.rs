@@ -48,6 +48,7 @@ pub(super) fn run(
     let class = if bounds.len() > 2 { 0 } else { count.next_power_of_two() };
     let key = format!("sort/{}/{}/{class}", job.element.name(), job.indexed);
     let rows = RowsPlan {
+        has_rivals: false,
         job: Arc::new(job),
         source: &mut parts,
         rows: 0..count as u64,

@@ -49,7 +49,7 @@ pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
 }
 
 pub(super) fn bench(pool: &Pool) -> Result<Vec<Measurement>> {
-    let (many, scalars) = (rows_in_place(pool, 1 << 21, 32)?, rows_in_place(pool, 1 << 19, 32)?);
+    let (many, scalars) = (rows_in_place(pool, 1 << 21, 32)?, rows_in_place(pool, 1 << 20, 32)?);
     let points = run(pool, Products::new(scalars.clone()).prepare()?)?;
     let rates = [
         ("the generator", rate(pool, || Products::new(many.clone()).prepare())?),
