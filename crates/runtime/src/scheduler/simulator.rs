@@ -16,6 +16,8 @@ pub struct Model {
     pub granule: u128,
     /// The seconds that each unit truly takes, if its weight over the rate does not say.
     pub unit_seconds: Vec<f64>,
+    /// The share by which each chunk's time may vary, either way.
+    pub noise: f64,
     /// When it makes no progress, without a word.
     pub stall: Range<f64>,
     /// When it is lost.
@@ -26,7 +28,7 @@ impl Model {
     /// A reliable device of which the scheduler knows nothing.
     pub fn new(cost: Cost) -> Self {
         let (stall, leaves) = (0.0..0.0, f64::INFINITY);
-        Self { cost, guess: None, granule: 1, unit_seconds: Vec::new(), stall, leaves }
+        Self { cost, guess: None, granule: 1, unit_seconds: Vec::new(), noise: 0.05, stall, leaves }
     }
 
     /// The weight that it could finish by `time`, were it never idle.
@@ -79,7 +81,7 @@ enum Event {
     Finished { chunk: Assignment, busy: f64 },
 }
 
-/// Runs `work` on `models`. Each chunk's time varies by up to 5%, as `seed` decides.
+/// Runs `work` on `models`. `seed` decides their noise.
 pub fn simulate(models: &[Model], work: Work, seed: u64) -> Outcome {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut scheduler = Scheduler::new(work.clone(), &[]);
@@ -102,7 +104,7 @@ pub fn simulate(models: &[Model], work: Work, seed: u64) -> Outcome {
     let (mut now, mut free_at, mut admitted) = (0.0, vec![0.0f64; models.len()], Vec::new());
     while !scheduler.is_complete() && now < f64::INFINITY {
         for chunk in scheduler.assign(now) {
-            let Model { cost, granule, unit_seconds, stall, .. } = &models[chunk.device];
+            let Model { cost, granule, unit_seconds, noise, stall, .. } = &models[chunk.device];
             let weight =
                 match unit_seconds.get(chunk.units.start as usize..chunk.units.end as usize) {
                     Some(seconds) if !unit_seconds.is_empty() => {
@@ -111,7 +113,7 @@ pub fn simulate(models: &[Model], work: Work, seed: u64) -> Outcome {
                     _ => work.chunk_weight(&chunk.units, *granule),
                 };
             let start = free_at[chunk.device].max(now + cost.latency / 2.0);
-            let mut end = start + cost.seconds(weight) * (0.95 + 0.1 * random.f64());
+            let mut end = start + cost.seconds(weight) * (1.0 - noise + 2.0 * noise * random.f64());
             if start < stall.end && stall.start < end {
                 end += stall.end - stall.start.max(start);
             }

@@ -45,8 +45,13 @@ fn six_candidates_on_a_mixed_pool_finish_within_5_percent_of_the_best_assignment
             (0..3usize.pow(6)).map(|code| makespan(&|unit| code / 3usize.pow(unit as u32) % 3));
         let best = every.fold(f64::INFINITY, f64::min);
 
-        // The simulator varies each chunk's time by 5%, which no assignment can foresee.
         let work = Work::weighted(TOFFOLIS.map(|weight| (1, weight)));
+        let steady = models.clone().map(|model| Model { noise: 0.0, ..model });
+        let exact = simulate(&steady, work.clone(), 0).seconds / best;
+        println!("floor {overhead} + {setup} s: {exact:.3} with the published times");
+        assert!((1.0..1.05).contains(&exact));
+
+        // No assignment can foresee noise, so with it only the mean is held to the bound.
         let mut times = Vec::from_iter(
             (0..200).map(|seed| simulate(&models, work.clone(), seed).seconds / best),
         );
