@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from test_circuits import saved
+from test_circuits import saved, times_generator
 
 CORPUS = Path(os.environ.get("GPUPOOL_CORPUS", ""), "circuits").absolute()
 
@@ -47,7 +47,9 @@ def test_cases_find_each_kind_of_fault(pool):
 def test_the_official_totals_are_the_evaluators(pool):
     known = json.loads((CORPUS / "point-add" / "faulty.json").read_text())
     [card] = pool.simulate(CORPUS / "point-add" / "faulty.ops.bin", official=True)
-    del known["stream_first_32_bytes"]
+    # The stream shows only through what is drawn from it, and it starts with a scalar.
+    scalar = int.from_bytes(bytes.fromhex(known.pop("stream_first_32_bytes")), "little")
+    assert card.first_failures[0].inputs[:2] == times_generator(scalar)
     assert known == {
         "ops": card.ops,
         "qubits": card.qubits,
