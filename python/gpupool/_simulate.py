@@ -52,6 +52,8 @@ class Scorecard:
     ops: int
     qubits: int
     shots: int
+    complete: bool
+    """Whether those are all that were asked for. If not, having no failures is not a pass."""
     toffoli: float
     """Active Toffoli gates per shot."""
     clifford: float
@@ -71,7 +73,7 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class Broken:
-    """A candidate that could not be read, or does not suit the check.
+    """A candidate that could not be read, does not suit the check, or had no shot in time.
 
     Asking it for a `Scorecard`'s fields raises `ValueError`.
     """
@@ -130,11 +132,11 @@ def request(
 
 
 def _named(sources: Source | Iterable[Source]) -> Iterator[tuple[Source, str]]:
-    single = isinstance(sources, str | os.PathLike | bytes | bytearray | _native.Circuit)
+    buffer = bytearray | memoryview
+    single = isinstance(sources, str | os.PathLike | bytes | buffer | _native.Circuit)
     every: Any = [sources] if single else sources
     for index, source in enumerate(every):
-        is_buffer = isinstance(source, bytearray | memoryview)
-        yield bytes(source) if is_buffer else source, f"<candidate {index}>"
+        yield bytes(source) if isinstance(source, buffer) else source, f"<candidate {index}>"
 
 
 def _verdict(entry: dict[str, Any]) -> Scorecard | Broken:

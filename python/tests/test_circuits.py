@@ -191,6 +191,18 @@ def test_a_broken_candidate_costs_the_others_nothing(cpu):
         cpu.simulate("adder.kmx", expect="r0 = r1", official=True)
 
 
+def test_any_buffer_is_one_circuit(cpu):
+    adder = circuits.adder(4)
+    assert cpu.simulate(memoryview(adder)) == cpu.simulate(bytearray(adder)) == cpu.simulate(adder)
+
+
+def test_a_circuit_that_had_no_shot_has_no_score(cpu):
+    cut, unrun = cpu.simulate([circuits.adder(9), circuits.adder(2)], 2**48, time_limit=1)
+    assert cut.shots > 0 and not cut.complete
+    with pytest.raises(ValueError, match="ended before its turn"):
+        _ = unrun.score
+
+
 def test_a_generator_can_wait_for_results_and_its_error_comes_last(cpu):
     scores = queue.Queue()
 

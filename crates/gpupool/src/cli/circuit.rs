@@ -111,9 +111,10 @@ fn stream(
     let paths = lines.map(name).filter(|name| !name.is_empty()).map(PathBuf::from);
     let pool = session.pool()?;
     let mut verdicts = pool.simulate_iter(paths, request, &session.options()?)?;
-    let (mut worst, mut kept) = (Exit::Done, String::new());
+    let (mut worst, mut kept, mut is_empty) = (Exit::Done, String::new(), true);
     for verdict in &mut verdicts {
         let verdict = verdict?;
+        is_empty = false;
         let line = serde_json::to_string(&verdict).expect("results are plain data") + "\n";
         worst = worse(worst, report(&verdict, session));
         session.print_part(|stdout| stdout.write_all(line.as_bytes()))?;
@@ -122,6 +123,8 @@ fn stream(
     Ok(match verdicts.ending() {
         Some(Ending::Interrupted) => session.interruption(),
         Some(Ending::TimeLimit) => worse(worst, Exit::TimeLimit),
+        // So that a generator that has crashed does not pass.
+        _ if is_empty => return Err(Error::input("the list names no files").at(list.display())),
         _ => file.map_or(Ok(()), |file| file.write(&kept)).map(|()| worst)?,
     })
 }
@@ -147,8 +150,8 @@ fn ranking(verdicts: &[Verdict]) -> String {
     let mut ranked: Vec<&Verdict> = verdicts.iter().collect();
     ranked.sort_by_key(|verdict| verdict.rank());
     let row = |(rank, verdict): (usize, &&Verdict)| match verdict {
-        Verdict::Scored(card) if card.shots > 0 => [
-            if card.failures.any == 0 { rank.to_string() } else { "-".into() },
+        Verdict::Scored(card) => [
+            if card.failures.any == 0 && card.complete { rank.to_string() } else { "-".into() },
             card.file.clone(),
             card.score.to_string(),
             mean(card.toffoli),
@@ -163,7 +166,6 @@ fn ranking(verdicts: &[Verdict]) -> String {
             ),
             status(card),
         ],
-        Verdict::Scored(Scorecard { file, .. }) => blank_row(file, "not run"),
         Verdict::Broken { file, error } if error.kind() == ErrorKind::Interrupted => {
             blank_row(file, "not run")
         }
@@ -208,7 +210,7 @@ fn percent(share: f64) -> String {
     format!("{:.decimals$}%", 100.0 * share)
 }
 
-fn status(Scorecard { failures, .. }: &Scorecard) -> String {
+fn status(Scorecard { failures, complete, .. }: &Scorecard) -> String {
     let counts = [
         ("value", failures.value.unwrap_or(0)),
         ("phase", failures.phase),
@@ -221,6 +223,7 @@ fn status(Scorecard { failures, .. }: &Scorecard) -> String {
             .map(|(kind, count)| format!("{kind} {count}")),
     );
     match (failures.any, failures.value) {
+        (0, _) if !complete => "INCOMPLETE".into(),
         (0, Some(_)) => "ok".into(),
         (0, None) => "UNCHECKED".into(),
         _ => format!("FAILED: {}", failed.join(", ")),

@@ -1,5 +1,8 @@
 //! The simulator against the reference, and on different pools.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use gpupool::circuit::{Gate, Generated, Inversion, Op, Scorecard, Uncompute, Verdict};
 use gpupool::{Candidate, Check, Circuit, Options, Pool, Simulate};
 use gpupool_workloads::circuit::{compare_with_reference, random_ops};
@@ -207,4 +210,41 @@ fn a_stream_answers_before_its_next_candidate_exists() {
     }
     drop(sender);
     assert!(verdicts.next().is_none());
+}
+
+#[test]
+fn a_stream_does_not_hold_back_the_verdict_of_a_long_candidate() {
+    let stop = Arc::new(AtomicBool::new(false));
+    let stopped = stop.clone();
+    let options =
+        Options { interrupt: Some(Arc::new(move || stopped.load(Relaxed))), ..Options::unsaved() };
+    let (inbox, mut verdicts) = Pool::new("cpu")
+        .unwrap()
+        .simulate_stream(&request(&Check::None, 1 << 22), &options)
+        .unwrap();
+    let adder = Generated::adder(2, WAYS[0]).unwrap().circuit("").unwrap().into();
+    assert!(inbox.push(&adder) && inbox.push(&adder));
+    assert!(verdicts.next().unwrap().unwrap().scorecard().unwrap().complete);
+    // The second was waiting all along, and has not been run with the first.
+    stop.store(true, Relaxed);
+    assert!(verdicts.next().is_none());
+}
+
+#[test]
+fn a_stream_whose_generator_panics_ends_with_an_error() {
+    let adders = [2, 0].into_iter().map(|width| Generated::adder(width, WAYS[0]).unwrap());
+    let candidates = adders.map(|adder| adder.circuit("").unwrap());
+    let pool = Pool::new("cpu").unwrap();
+    let verdicts = pool.simulate_iter(candidates, &Simulate::default(), &Options::unsaved());
+    assert_eq!(Vec::from_iter(verdicts.unwrap().map(|verdict| verdict.is_ok())), [true, false]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_interrupt_does_not_wait_for_a_silent_pipe() {
+    let (reader, _writer) = std::io::pipe().unwrap();
+    let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&reader));
+    let options = Options { interrupt: Some(Arc::new(|| true)), ..Options::unsaved() };
+    let outcome = Pool::new("cpu").unwrap().simulate([&path], &Simulate::default(), &options);
+    assert_eq!(outcome.err().map(|error| error.kind()), Some(gpupool::ErrorKind::Interrupted));
 }

@@ -132,6 +132,22 @@ fn a_job_that_is_stopped_again_and_again_gives_the_same_result_and_shots() {
 }
 
 #[test]
+fn a_run_that_is_cut_short_or_empty_passes_nothing() {
+    let home = adders();
+    let job = format!("circuit few.kmx many.bin {ADDS} --shots 2^48 --time-limit 1s --devices cpu");
+    let table = home.run(&job).stdout;
+    assert_eq!(columns(&table, 0), ["-", "-"]);
+    assert!(table.contains("INCOMPLETE") && table.contains("not run"), "{table}");
+    let result = home.run(&format!("{job} --json")).json(4)["result"].clone();
+    let (cut, unrun) = if result[0]["error"].is_null() { (0, 1) } else { (1, 0) };
+    assert_eq!(result[cut]["complete"], false);
+    assert!(result[unrun]["score"].is_null() && result[unrun]["failures"].is_null());
+
+    home.write("list", "\n");
+    home.run("circuit --files-from list").fails(2, "list: the list names no files");
+}
+
+#[test]
 fn opens_a_checkpoint_of_format_1() {
     let home = Home::new();
     home.write("job", include_bytes!("../v1/circuit.checkpoint"));

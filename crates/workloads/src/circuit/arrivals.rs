@@ -1,10 +1,11 @@
 //! Simulates candidates as they arrive, while whatever makes them goes on.
 //!
-//! All that have arrived when the pool falls idle make the next job. So the first result comes at
+//! Those that have arrived when the pool falls idle make the next job. So the first result comes at
 //! once, and a quick generator gets jobs that are large enough to fill a GPU.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
@@ -12,7 +13,7 @@ use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::{Ending, Error, Options, Pool, Result};
 use parking_lot::{Condvar, Mutex};
 
-use super::batch::{BATCH_BYTES, Loaded, Session, bytes};
+use super::batch::{BATCH_BYTES, Loaded, PATIENCE, Session, bytes};
 use super::candidate::Candidate;
 use super::request::Simulate;
 use super::verdict::Verdict;
@@ -20,10 +21,17 @@ use super::verdict::Verdict;
 /// The most candidates that wait for their turn.
 const MOST_WAITING: usize = 4096;
 
+/// A job takes candidates up to so many shots, which fill a GPU several times. More would only hold
+/// back their verdicts.
+const JOB_SHOTS: u64 = 1 << 22;
+
 /// The memory of the circuits that wait, or nothing once nobody waits for them.
+#[derive(Default)]
 struct Backlog {
     bytes: Mutex<Option<usize>>,
     shrunk: Condvar,
+    /// Whether the candidates ended with a panic.
+    broke_off: AtomicBool,
 }
 
 /// Takes candidates for its [`Verdicts`], which end once it is dropped.
@@ -37,7 +45,7 @@ impl Inbox {
     /// Reads a candidate, after waiting while too many others wait. Returns false once no more
     /// verdicts are wanted.
     pub fn push(&self, candidate: &Candidate) -> bool {
-        let Backlog { bytes: waiting, shrunk } = &*self.backlog;
+        let Backlog { bytes: waiting, shrunk, .. } = &*self.backlog;
         shrunk.wait_while(&mut waiting.lock(), |held| {
             held.is_some_and(|held| held >= BATCH_BYTES / 2)
         });
@@ -47,6 +55,12 @@ impl Inbox {
             *held += bytes(&loaded);
         }
         self.sender.send(loaded).is_ok()
+    }
+}
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.backlog.broke_off.store(std::thread::panicking(), Relaxed);
     }
 }
 
@@ -69,7 +83,7 @@ pub fn stream(pool: Arc<Pool>, request: &Simulate, options: &Options) -> Result<
     }
     let (session, (sender, arrivals)) =
         (Session::new(request, options)?, crossbeam_channel::bounded(MOST_WAITING));
-    let backlog = Arc::new(Backlog { bytes: Mutex::new(Some(0)), shrunk: Condvar::new() });
+    let backlog = Arc::new(Backlog { bytes: Mutex::new(Some(0)), ..Backlog::default() });
     let inbox =
         Inbox { sender, backlog: backlog.clone(), official: session.conditions.is_official() };
     Ok((inbox, Verdicts { pool, session, arrivals, backlog, ready: VecDeque::new(), ending: None }))
@@ -88,7 +102,7 @@ impl Verdicts {
 
     fn wait_for_first(&self) -> Result<Loaded, Ending> {
         loop {
-            match self.arrivals.recv_timeout(Duration::from_millis(20)) {
+            match self.arrivals.recv_timeout(PATIENCE) {
                 Err(why) if why.is_disconnected() => return Err(Ending::Complete),
                 _ if self.session.options.is_interrupted() => return Err(Ending::Interrupted),
                 _ if self.session.time_left() == Some(Duration::ZERO) => {
@@ -103,13 +117,17 @@ impl Verdicts {
     fn run_arrivals(&mut self) -> Result<()> {
         let first = match self.wait_for_first() {
             Ok(first) => first,
+            Err(Ending::Complete) if self.backlog.broke_off.load(Relaxed) => {
+                return Err(Error::input("the thread that makes the candidates has panicked"));
+            }
             Err(ending) => {
                 self.ending = Some(ending);
                 return Ok(());
             }
         };
-        let batch: Vec<_> =
-            [first].into_iter().chain(self.arrivals.try_iter().take(self.arrivals.len())).collect();
+        let room = (JOB_SHOTS / self.session.conditions.shots).saturating_sub(1) as usize;
+        let others = self.arrivals.try_iter().take(self.arrivals.len().min(room));
+        let batch: Vec<_> = [first].into_iter().chain(others).collect();
         if let Some(held) = &mut *self.backlog.bytes.lock() {
             *held -= batch.iter().map(bytes).sum::<usize>();
         }
@@ -126,7 +144,7 @@ impl Verdicts {
 }
 
 impl Iterator for Verdicts {
-    /// An error is the pool's, and ends the verdicts.
+    /// An error is the pool's or the feeding thread's, and ends the verdicts.
     type Item = Result<Verdict>;
 
     fn next(&mut self) -> Option<Self::Item> {

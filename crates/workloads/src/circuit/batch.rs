@@ -1,16 +1,17 @@
 //! Loads candidates, and runs as many as fit in memory as one job.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use gpupool_runtime::buffer::{Buffer, Place};
 use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::rows::{RowFile, RowsPlan, Source, Target};
 use gpupool_runtime::{Error, ErrorKind, Options, Pool, Receipt, Result, Run};
-use rayon::prelude::*;
 
 use super::candidate::{Candidate, Circuit};
 use super::findings::{Findings, line_bytes};
@@ -22,6 +23,9 @@ use super::verdict::{Scorecard, Verdict};
 /// A job takes no more circuits once it has this much of them. It is fixed, so that a command
 /// makes the same jobs when it is repeated on another host.
 pub const BATCH_BYTES: usize = 1 << 31;
+
+/// The longest wait between two questions whether the caller is interrupted.
+pub const PATIENCE: Duration = Duration::from_millis(20);
 
 /// A candidate's name, and what came of reading it.
 pub type Loaded = (String, Result<Circuit>);
@@ -65,9 +69,8 @@ pub fn run(
             None => (run, receipt),
         };
         if !run.complete {
-            let cause = || Error::new(ErrorKind::Interrupted, "the run ended before its turn");
             let unrun = candidates[verdicts.len()..].iter().map(Candidate::name);
-            verdicts.extend(unrun.map(|file| Verdict::Broken { error: cause().at(&file), file }));
+            verdicts.extend(unrun.map(Verdict::not_run));
             // Dropping the receipts keeps the checkpoints of the jobs that are complete.
             return Ok((verdicts, run, Receipt::default()));
         } else if verdicts.len() == candidates.len() {
@@ -84,39 +87,43 @@ fn load(
     official: bool,
     options: &Options,
 ) -> Result<Vec<Loaded>> {
-    let (held, next, stopped) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
-    let load_next = || {
-        let index = (held.load(Relaxed) < budget && !stopped.load(Relaxed))
+    let (held, next) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let (stopped, all) = (Arc::new(AtomicBool::new(false)), candidates.to_vec());
+    let stop = stopped.clone();
+    let load_next = Arc::new(move || {
+        let index = (held.load(Relaxed) < budget && !stop.load(Relaxed))
             .then(|| next.fetch_add(1, Relaxed))?;
-        let candidate = candidates.get(index)?;
-        let loaded = (candidate.name(), candidate.load(official, &|| stopped.load(Relaxed)));
+        let candidate = all.get(index)?;
+        let loaded = (candidate.name(), candidate.load(official, &|| stop.load(Relaxed)));
         held.fetch_add(bytes(&loaded), Relaxed);
         Some((index, loaded))
+    });
+    let unread = candidates.iter().filter(|it| !matches!(it, Candidate::Circuit(_))).count();
+    let (sender, results) = crossbeam_channel::unbounded();
+    let start_reader = |_| {
+        let (load_next, sender) = (load_next.clone(), sender.clone());
+        let read = move || std::iter::from_fn(&*load_next).for_each(|it| _ = sender.send(it));
+        std::thread::Builder::new().name("gpupool-reader".into()).spawn(read)
     };
-    let mut loaded: Vec<_> = if candidates.iter().all(|it| matches!(it, Candidate::Circuit(_))) {
-        std::iter::from_fn(load_next).collect()
-    } else {
-        // Only the caller's own thread may ask whether it is interrupted.
-        let (done, result) = crossbeam_channel::bounded(1);
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                let readers =
-                    (0..rayon::current_num_threads().min(candidates.len())).into_par_iter();
-                done.send(readers.flat_map_iter(|_| std::iter::from_fn(load_next)).collect())
-            });
-            loop {
-                match result.recv_timeout(Duration::from_millis(20)) {
-                    Err(why) if why.is_timeout() => {
-                        _ = stopped.fetch_or(options.is_interrupted(), Relaxed)
-                    }
-                    ended => return ended.unwrap_or_default(),
-                }
+    let readers: std::io::Result<Vec<_>> =
+        (0..unread.min(rayon::current_num_threads())).map(start_reader).collect();
+    drop(sender);
+    let readers = readers.map_err(|error| Error::new(ErrorKind::System, error))?;
+    let (mut loaded, mut next_look) = (Vec::new(), Instant::now() + PATIENCE);
+    loop {
+        match results.recv_deadline(next_look) {
+            Ok(one) => loaded.push(one),
+            Err(why) if why.is_disconnected() => break,
+            // A reader may be waiting on a pipe, so it is left to end by itself.
+            Err(_) if options.is_interrupted() => {
+                stopped.store(true, Relaxed);
+                return Err(Error::interrupted());
             }
-        })
-    };
-    if stopped.load(Relaxed) {
-        return Err(Error::interrupted());
+            Err(_) => next_look = Instant::now() + PATIENCE,
+        }
     }
+    readers.into_iter().try_for_each(JoinHandle::join).unwrap_or_else(|why| resume_unwind(why));
+    loaded.extend(std::iter::from_fn(&*load_next));
     loaded.sort_by_key(|(index, _)| *index);
     Ok(loaded.into_iter().map(|(_, loaded)| loaded).collect())
 }
@@ -209,10 +216,11 @@ impl Session {
             Some(file) if run.saved_to.is_none() => file.discard(),
             _ => {}
         }
-        let cards = job.entrants.iter().zip(findings);
-        let cards =
-            cards.map(|(it, findings)| Scorecard::new(&it.circuit, &conditions.check, findings));
-        verdicts.extend(indices.into_iter().zip(cards.map(Verdict::Scored)));
+        let judge = |(it, findings): (&Entrant, Findings)| match findings.shots {
+            0 => Verdict::not_run(it.circuit.name().into()),
+            _ => Verdict::Scored(Scorecard::new(&it.circuit, &conditions, findings)),
+        };
+        verdicts.extend(indices.into_iter().zip(job.entrants.iter().zip(findings).map(judge)));
         verdicts.sort_by_key(|(index, _)| *index);
         Ok((verdicts.into_iter().map(|(_, verdict)| verdict).collect(), run, receipt))
     }

@@ -51,11 +51,11 @@ pub fn compare_with_reference(ops: &[Op], seed: u64, card: &Scorecard) -> Result
 pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
     let (ops, request) =
         (random_ops(60, 6, 1), Simulate { shots: Some(40), ..Simulate::default() });
-    let entrant =
-        Questions::default().enter(Circuit::from_ops("", ops.clone())?, &request.conditions()?)?;
+    let conditions = request.conditions()?;
+    let entrant = Questions::default().enter(Circuit::from_ops("", ops.clone())?, &conditions)?;
     let findings =
         Engine::new(processor)?.run(&[entrant.order(0, 0..40)], &Cancel::default())?.remove(0);
-    compare_with_reference(&ops, 0, &Scorecard::new(&entrant.circuit, &Check::None, findings))
+    compare_with_reference(&ops, 0, &Scorecard::new(&entrant.circuit, &conditions, findings))
 }
 
 fn score(pool: &Pool, circuit: &Circuit, check: &Check, shots: u64) -> Result<Scorecard> {

@@ -1,12 +1,13 @@
 //! What a caller learns of each candidate.
 
-use gpupool_runtime::{Error, wire};
+use gpupool_runtime::{Error, ErrorKind, wire};
 use num_bigint::BigUint;
 use serde::{Serialize, Serializer};
 
 use super::candidate::Circuit;
 use super::check::Check;
 use super::findings::{Findings, Shot};
+use super::request::Conditions;
 
 /// The result for one candidate.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -14,7 +15,7 @@ use super::findings::{Findings, Shot};
 pub enum Verdict {
     /// It ran.
     Scored(Scorecard),
-    /// It could not be read, or does not suit the check.
+    /// It could not be read, does not suit the check, or had no shot before the run was stopped.
     Broken {
         /// The candidate's name.
         file: String,
@@ -36,6 +37,8 @@ pub struct Scorecard {
     pub qubits: u64,
     /// The shots that have run.
     pub shots: u64,
+    /// Whether those are all that were asked for. If not, having no failures is not a pass.
+    pub complete: bool,
     /// Active Toffoli gates per shot.
     pub toffoli: f64,
     /// Active Clifford gates and measurements per shot.
@@ -125,17 +128,19 @@ impl From<Shot> for Failure {
 }
 
 impl Scorecard {
-    pub(super) fn new(circuit: &Circuit, check: &Check, findings: Findings) -> Self {
+    pub(super) fn new(circuit: &Circuit, conditions: &Conditions, findings: Findings) -> Self {
         let Findings { shots, value, phase, ancilla, any, batches, .. } = findings;
-        let program = &circuit.compiled().program;
+        let (program, check) = (&circuit.compiled().program, &conditions.check);
         let toffoli_total = findings.toffoli + u128::from(shots) * u128::from(program.toffoli);
         let clifford_total = findings.clifford + u128::from(shots) * u128::from(program.clifford);
-        let mean = |total: u128| total as f64 / shots.max(1) as f64;
+        let mean = |total: u128| total as f64 / shots as f64;
         Self {
             file: circuit.name().into(),
             ops: circuit.ops(),
             qubits: circuit.qubits(),
             shots,
+            // A stream is never split, and the official one may drop a case.
+            complete: shots == conditions.shots || conditions.is_streamed(),
             toffoli: mean(toffoli_total),
             clifford: mean(clifford_total),
             toffoli_total,
@@ -166,6 +171,11 @@ fn wilson(failures: u64, shots: u64) -> [f64; 2] {
 }
 
 impl Verdict {
+    pub(super) fn not_run(file: String) -> Self {
+        let error = Error::new(ErrorKind::Interrupted, "the run ended before its turn").at(&file);
+        Self::Broken { file, error }
+    }
+
     /// The scorecard, or why there is none.
     pub fn scorecard(&self) -> Result<&Scorecard, Error> {
         match self {
@@ -174,12 +184,12 @@ impl Verdict {
         }
     }
 
-    /// Sorts the best first: those that passed by score, then those that have not run, those that
-    /// failed, and those that are broken.
+    /// Sorts the best first: those that passed by score, then those that were cut short, those
+    /// that failed, and those that have no scorecard.
     pub fn rank(&self) -> impl Ord + use<> {
         match self {
-            Self::Scored(card) if card.shots == 0 => (1, 0, 0),
-            Self::Scored(card) => (2 * u8::from(card.failures.any > 0), card.score, card.ops),
+            Self::Scored(card) if card.failures.any > 0 => (2, card.score, card.ops),
+            Self::Scored(card) => (u8::from(!card.complete), card.score, card.ops),
             Self::Broken { .. } => (3, 0, 0),
         }
     }
@@ -191,5 +201,5 @@ fn the_interval_is_wilsons() {
         |found: [f64; 2], known: [f64; 2]| (0..2).all(|i| (found[i] - known[i]).abs() < 5e-5);
     // Newcombe's examples (1998).
     assert!(close(wilson(81, 263), [0.2553, 0.3662]) && close(wilson(0, 20), [0.0, 0.1611]));
-    assert_eq!(wilson(0, 0), [0.0, 1.0]);
+    assert_eq!([wilson(0, 7)[0], wilson(7, 7)[1]], [0.0, 1.0]);
 }
