@@ -103,6 +103,17 @@ fn a_bad_record_is_refused_with_its_number() {
 }
 
 #[test]
+fn a_long_compressed_file_is_read_in_order_and_refused_where_it_is_wrong() {
+    let mut ops = random_ops(70_000, 20, 3);
+    ops.retain(|op| op.gate != Gate::ZPow);
+    let whole = file(Format::OpsBin, &ops);
+    assert_eq!(verdict(&whole), verdict(file(Format::RawOpsBin, &ops)));
+    refuses(&whole[..whole.len() / 2], "after op ");
+    ops[3000] = Op::new(Gate::Cx, &[1, 1]);
+    refuses(file(Format::OpsBin, &ops), "op 3000: CX q1 q1 names a qubit twice");
+}
+
+#[test]
 fn no_damage_to_a_file_causes_a_panic() {
     let mut random = fastrand::Rng::with_seed(4);
     let ops: Vec<Op> =

@@ -1,7 +1,7 @@
 //! A circuit that is ready to run, and where one comes from.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -154,7 +154,7 @@ impl Candidate {
         self.try_load(official, stop).map_err(|why| why.at(self.name()))
     }
 
-    fn open(&self) -> Result<Box<dyn BufRead + '_>> {
+    fn open(&self) -> Result<Box<files::Input<'_>>> {
         Ok(match self {
             Self::File(path) => {
                 Box::new(BufReader::with_capacity(1 << 16, File::open(path).map_err(unopened)?))

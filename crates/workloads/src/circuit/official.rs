@@ -1,6 +1,5 @@
 //! The ecdsa.fail evaluation: its stream, which is a hash of the ops, and its cases.
 
-use std::io::BufRead;
 use std::sync::LazyLock;
 
 use gpupool_kernels::circuit::task::Register;
@@ -30,7 +29,7 @@ static GENERATOR: LazyLock<FixedBase<Modulus>> = LazyLock::new(|| {
 
 /// Gives `take` each op of the file that `open` opens. Returns their count and their stream.
 pub fn read<'a>(
-    open: &dyn Fn() -> Result<Box<dyn BufRead + 'a>>,
+    open: &dyn Fn() -> Result<Box<files::Input<'a>>>,
     mut take: impl FnMut(&Op) -> Result<()>,
 ) -> Result<(u64, Shake)> {
     let count = match Header::read(&mut *open()?)?.0 {

@@ -14,6 +14,9 @@ use super::op::Op;
 /// The most ops in a circuit.
 pub const MAX_OPS: u64 = 1 << 31;
 
+/// The bytes of a file.
+pub type Input<'a> = dyn BufRead + Send + 'a;
+
 /// What a file is, as far as its first bytes tell.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Header {
@@ -43,7 +46,7 @@ impl Header {
 
 /// Gives `take` each op of a file in any of the formats, once the op is known to be valid. Returns
 /// how many ops the file counts.
-pub fn read(input: &mut dyn BufRead, mut take: impl FnMut(&Op) -> Result<()>) -> Result<u64> {
+pub fn read(input: &mut Input, mut take: impl FnMut(&Op) -> Result<()>) -> Result<u64> {
     let take = |op: &Op| op.validate().and_then(|()| take(op));
     match Header::read(input)? {
         (Header::Kmx, start) => kmx::read(&mut start.chain(input), take),

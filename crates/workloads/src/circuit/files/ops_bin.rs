@@ -1,16 +1,19 @@
 //! `ops.bin`: a header, then records of 56 bytes, which may be compressed.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 
 use gpupool_runtime::{Error, Result};
 
-use super::{Header, check_count, unreadable};
+use super::{Header, Input, check_count, unreadable};
 use crate::circuit::op::{ABSENT, Gate, Op, too_high};
 
 const RAW: &[u8] = b"QECCOPS1";
 const COMPRESSED: &[u8] = b"QECCOPSZ";
 const RECORD: usize = 56;
-const BLOCK_RECORDS: usize = 2048;
+const BLOCK: usize = 2048 * RECORD;
+
+/// Unpacking takes as long as the rest of reading. From so many ops it is worth a thread.
+const THREADED_OPS: u64 = 1 << 15;
 
 pub fn header(start: &[u8]) -> Result<Option<Header>> {
     if !start.starts_with(&RAW[..7]) {
@@ -31,21 +34,43 @@ pub fn header(start: &[u8]) -> Result<Option<Header>> {
 }
 
 pub fn read(
-    body: &mut dyn BufRead,
+    body: &mut Input,
     compressed: bool,
+    ops: u64,
+    take: impl FnMut(&Op) -> Result<()>,
+) -> Result<u64> {
+    if !compressed {
+        return read_blocks(blocks(body), ops, take);
+    }
+    // The decoder refuses windows above 2^27 bytes, as the format does.
+    let mut blocks = blocks(zstd::Decoder::with_buffer(body).map_err(unreadable)?);
+    if ops < THREADED_OPS {
+        return read_blocks(blocks, ops, take);
+    }
+    let (sender, unpacked) = crossbeam_channel::bounded(8);
+    std::thread::scope(|scope| {
+        scope.spawn(move || blocks.all(|block| sender.send(block).is_ok()));
+        read_blocks(unpacked.into_iter(), ops, take)
+    })
+}
+
+/// Whole blocks, then ever more that are short or empty.
+fn blocks(mut records: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    std::iter::repeat_with(move || {
+        let mut block = Vec::with_capacity(BLOCK);
+        records.by_ref().take(BLOCK as u64).read_to_end(&mut block).map(|_| block)
+    })
+}
+
+fn read_blocks(
+    blocks: impl Iterator<Item = io::Result<Vec<u8>>>,
     ops: u64,
     mut take: impl FnMut(&Op) -> Result<()>,
 ) -> Result<u64> {
-    // The decoder refuses windows above 2^27 bytes, as the format does.
-    let mut records: Box<dyn Read + '_> = match compressed {
-        true => Box::new(zstd::Decoder::with_buffer(body).map_err(unreadable)?),
-        false => Box::new(body),
-    };
-    let (mut block, mut number) = (Vec::with_capacity(RECORD * BLOCK_RECORDS), 0);
-    loop {
-        block.clear();
-        let read = records.by_ref().take((RECORD * BLOCK_RECORDS) as u64).read_to_end(&mut block);
-        read.map_err(|why| unreadable(why).at(format!("after op {number} of {ops}")))?;
+    let mut number = 0;
+    for block in blocks {
+        let block =
+            block.map_err(|why| unreadable(why).at(format!("after op {number} of {ops}")))?;
         if number * RECORD as u64 + block.len() as u64 > ops * RECORD as u64 {
             return Err(Error::input(format!(
                 "the file goes on after the {ops} ops of its header"
@@ -55,11 +80,12 @@ pub fn read(
             decode(record, &mut take).map_err(|why| why.at(format!("op {number}")))?;
             number += 1;
         }
-        if block.len() < RECORD * BLOCK_RECORDS {
-            let short = || format!("the header says {ops} ops, but the file ends after {number}");
-            return if number == ops { Ok(ops) } else { Err(Error::input(short())) };
+        if block.len() < BLOCK {
+            break;
         }
     }
+    let short = || format!("the header says {ops} ops, but the file ends after {number}");
+    if number == ops { Ok(ops) } else { Err(Error::input(short())) }
 }
 
 /// Returning the op in a `Result` would copy it in pieces that stall the CPU.
@@ -94,7 +120,7 @@ pub fn write(
 }
 
 fn write_records(mut ops: impl Iterator<Item = Op>, to: &mut impl Write) -> io::Result<()> {
-    let mut to = io::BufWriter::with_capacity(RECORD * BLOCK_RECORDS, to);
+    let mut to = io::BufWriter::with_capacity(BLOCK, to);
     ops.try_for_each(|op| {
         let [a, b, c, d, e, f] = op.wide_operands();
         to.write_all(bytemuck::bytes_of(&[op.gate as u64, a, b, c, d, e, f].map(u64::to_le)))
