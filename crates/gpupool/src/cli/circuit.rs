@@ -86,7 +86,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
     let candidates: Vec<Candidate> = files.iter().map(Candidate::from).collect();
     let (result, run, receipt) =
         circuit::run(session.pool()?.runtime(), &candidates, &request, &session.options()?)?;
-    let worst = result.iter().map(|verdict| report(verdict, session)).fold(Exit::Done, Exit::or_worse);
+    let worst =
+        result.iter().map(|verdict| report(verdict, session)).fold(Exit::Done, Exit::or_worse);
     let text = ranking(&result);
     session
         .deliver(&Outcome { result, run }, &text, file, receipt, Exit::Done)

@@ -1,6 +1,5 @@
 //! The ecdsa.fail evaluation: its stream, which is a hash of the ops, and its cases.
 
-
 use gpupool_kernels::circuit::task::Register;
 use gpupool_kernels::curve::{Field, Point, add_all};
 use gpupool_kernels::modular::{Montgomery, U256};
