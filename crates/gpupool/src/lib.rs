@@ -13,6 +13,7 @@
 //! For a job of your own, implement [`Reduce`]. One that also runs on GPUs implements
 //! [`runtime::Job`] and [`runtime::Plan`], as the built-in workloads do.
 
+mod batch;
 pub mod circuit;
 #[doc(hidden)]
 pub mod cli;
@@ -23,6 +24,7 @@ mod field;
 mod map;
 mod pool;
 mod profile;
+mod sort;
 mod workers;
 
 pub use circuit::{Candidate, Check, Circuit, Simulate};
@@ -37,6 +39,7 @@ pub use gpupool_runtime::{
     DeviceInfo, Ending, Error, ErrorKind, Event, Kind, Observer, Options, Result, Run, Share,
 };
 pub use gpupool_workloads::Element;
+pub use gpupool_workloads::batch::{Algorithm, Hash, Messages, Products};
 pub use gpupool_workloads::color::{Color, Colored, Graph, GraphFile, Label};
 pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
@@ -55,8 +58,10 @@ pub use gpupool_workloads::search::{
     Best, Closure, Direction, Found, KernelSearch, Labs, MaxCut, Problem, Qubo, QuboFormat, Score,
     Search, Value, Vartype,
 };
+pub use gpupool_workloads::sort::{FileSort, Sort};
 pub use gpupool_workloads::table::{Array, Columns, Labels, Scalar, Table, View, read_labels};
 pub use map::Mapped;
 pub use pool::{Outcome, Pool};
 pub use profile::{Profile, Replicas};
+pub use sort::Sorted;
 pub use workers::{KeySource, sandbox, serve};

@@ -1,5 +1,6 @@
 //! gpupool as its users call it. Tests that need a GPU are ignored unless asked for.
 
+mod batch;
 mod circuit;
 mod circuit_command;
 mod circuit_files;
@@ -17,3 +18,4 @@ mod resuming;
 mod search;
 mod search_command;
 mod search_files;
+mod sort;
