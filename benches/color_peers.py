@@ -5,6 +5,7 @@ color_peers.py peers FILE...        needs networkx and gcol
 color_peers.py sparse               needs networkx
 """
 
+import gc
 import json
 import os
 import statistics
@@ -81,6 +82,7 @@ def sparse() -> None:
     theirs = 1 + max(nx.greedy_color(graph).values())
     build, greedy = built - started, time.perf_counter() - built
     del graph
+    gc.collect()
     started = time.perf_counter()
     ours = gpupool.Pool("cpu").color(edges, theirs).colors
     seconds = time.perf_counter() - started

@@ -11,12 +11,31 @@ import numpy as np
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
 
+def _bytes_of(value: Any) -> bytes | None:
+    """What holds anything wider than bytes would give its memory, or even its addresses."""
+    try:
+        view = memoryview(value)
+    except (TypeError, ValueError):
+        return None
+    return view.tobytes() if view.itemsize == 1 and view.ndim == 1 else None
+
+
 def to_bytes(index: int, row: Any) -> bytes:
     """A text is hashed as UTF-8."""
-    try:
-        return row.encode() if isinstance(row, str) else memoryview(row).tobytes()
-    except (TypeError, UnicodeError):
-        raise ValueError(f"row {index}: {row!r:.40} is neither bytes nor text") from None
+    data = row.encode() if isinstance(row, str) else _bytes_of(row)
+    if data is None:
+        raise ValueError(f"row {index}: {row!r:.40} is neither bytes nor text")
+    return data
+
+
+def _is_matrix(values: Any) -> bool:
+    return hasattr(values, "__dlpack__") and len(getattr(values, "shape", ())) == 2
+
+
+def _listed(name: str, values: Any) -> Any:
+    if isinstance(values, int | str | bytes | bytearray | memoryview):
+        raise ValueError(f"the {name} are one value: put it in a list")
+    return values.to_pylist() if hasattr(values, "to_pylist") else values
 
 
 def _is_tensor(data: Any) -> bool:
@@ -26,7 +45,9 @@ def _is_tensor(data: Any) -> bool:
 def _matrix(name: str, array: Any) -> Any:
     if len(array.shape) != 2:
         raise ValueError(f"the {name} have shape {tuple(array.shape)}, and need a row for each")
-    return np.ascontiguousarray(array) if isinstance(array, np.ndarray) else array
+    if isinstance(array, np.ndarray):
+        return np.ascontiguousarray(array)
+    return array.contiguous() if hasattr(array, "contiguous") else array
 
 
 def _from_arrow(column: Any) -> tuple[Any, Any]:
@@ -52,43 +73,38 @@ def messages(rows: Any) -> tuple[Any, Any]:
         return rows, None
     if hasattr(rows, "null_count") and hasattr(rows, "cast") and hasattr(rows, "type"):
         return _from_arrow(rows)
-    if isinstance(rows, str | bytes | bytearray | memoryview):
-        raise ValueError("the rows are one value: put it in a list")
     if isinstance(rows, np.ndarray) and rows.dtype.kind == "S":
         raise ValueError("NumPy pads and trims strings of bytes: view them as uint8, or use a list")
     if _is_tensor(rows) or (isinstance(rows, np.ndarray) and rows.dtype.kind not in "OUT"):
         return _matrix("rows", rows), None
     if hasattr(rows, "columns"):
         raise ValueError("the rows are a table: give one of its columns")
-    return list(rows), None
+    return list(_listed("rows", rows)), None
 
 
 def scalars(values: Any) -> Any:
     """Rows of 32 bytes."""
-    if hasattr(values, "__dlpack__") and len(getattr(values, "shape", ())) == 2:
+    if _is_matrix(values):
         return _matrix("scalars", values)
 
     def spell(index: int, value: Any) -> bytes:
-        if isinstance(value, bytes) and len(value) == 32:
-            return value
         try:
             return (operator.index(value) % ORDER).to_bytes(32, "big")
         except TypeError:
-            why = f"scalar {index}: {value!r:.40} is neither an integer nor 32 bytes"
-            raise ValueError(why) from None
+            data = _bytes_of(value)
+        if data is None or len(data) != 32:
+            raise ValueError(f"scalar {index}: {value!r:.40} is neither an integer nor 32 bytes")
+        return data
 
-    if isinstance(values, int | str | bytes):
-        raise ValueError("the scalars are one value: put it in a list")
-    data = b"".join([spell(index, value) for index, value in enumerate(values)])
+    data = b"".join([spell(index, value) for index, value in enumerate(_listed("scalars", values))])
     return np.frombuffer(data, np.uint8).reshape(-1, 32)
 
 
 def points(values: Any) -> Any:
     """A list of SEC1 forms, or a matrix."""
-    if values is None or hasattr(values, "__dlpack__"):
+    if values is None or _is_matrix(values):
         return values if values is None else _matrix("points", values)
-    forms = list(values)
-    for index, form in enumerate(forms):
-        if not isinstance(form, bytes | bytearray):
-            raise ValueError(f"point {index}: {form!r:.40} is not bytes")
+    forms = [_bytes_of(value) for value in _listed("points", values)]
+    if None in forms:
+        raise ValueError(f"point {forms.index(None)}: it is not bytes")
     return forms

@@ -78,4 +78,10 @@ def to_keys(data: Any) -> Any:
     if hasattr(data, "__cuda_array_interface__"):
         return data.copy()
     array = np.asarray(data)
+    # NumPy makes floats of a list of integers that are on both sides of 2^63.
+    is_rounded = isinstance(data, list | tuple) and array.size and array.dtype.kind in "fO"
+    if is_rounded and all(isinstance(key, int | np.integer) for key in data):
+        if min(data) < 0 or max(data) >= 2**64:
+            raise ValueError("the keys fit neither int64 nor uint64")
+        array = np.array([*map(int, data)], np.uint64)
     return np.array(array, array.dtype.newbyteorder("="), order="C")

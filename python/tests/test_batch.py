@@ -147,6 +147,8 @@ def test_scalar_multiples_agree_with_integers(anywhere):
         (lambda pool: pool.hash("md5", []), "use blake3 or shake256"),
         (lambda pool: pool.hash("blake3", b"abc"), "put it in a list"),
         (lambda pool: pool.hash("blake3", [b"a", 5]), "row 1: 5 is neither"),
+        (lambda pool: pool.hash("blake3", np.array([[b"a"]], object)), "row 0: .* is neither"),
+        (lambda pool: pool.scalar_mul(bytearray(32)), "put it in a list"),
         (lambda pool: pool.hash("blake3", np.zeros((2, 2))), "view them as uint8"),
         (lambda pool: pool.hash("blake3", np.zeros(4, np.uint8)), "need a row for each"),
         (lambda pool: pool.hash("blake3", [b""], 0), "1 to 2\\^30 bytes"),

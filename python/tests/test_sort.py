@@ -162,3 +162,9 @@ def test_the_command_names_a_bad_file_and_writes_nothing(command: Command) -> No
         errors = process.communicate()[1]
         assert process.returncode == 2 and f"{name}.npy: " in errors and cause in errors
     assert not list(Path().glob("out*"))
+
+
+def test_a_list_of_large_integers_is_not_rounded(cpu):
+    assert np.asarray(cpu.sort([2**63 + 1, 2**63, 1])).tolist() == [1, 2**63, 2**63 + 1]
+    with pytest.raises(ValueError, match="neither int64 nor uint64"):
+        cpu.sort([2**63, -1])

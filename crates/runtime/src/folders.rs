@@ -43,7 +43,8 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
 /// Fails if writing `output` would overwrite one of the files that are `in_use`, or the one that is
 /// printed to, as `/dev/stdout` is once that is redirected.
 pub fn check_distinct(output: &Path, in_use: &[&Path]) -> Result<()> {
-    let same = |other: &&Path| {
+    let same = |&other: &&Path| {
+        let other = if other == "-" { "/dev/stdin".as_ref() } else { other };
         same_file::is_same_file(other, output).unwrap_or_else(|_| resolve(other) == resolve(output))
     };
     if in_use.iter().any(same) {

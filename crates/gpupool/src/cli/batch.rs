@@ -25,7 +25,7 @@ const BATCH_BYTES: usize = 128 << 20;
 pub struct HashArguments {
     /// blake3 or shake256
     algorithm: Algorithm,
-    /// Each is one row, unless an option says otherwise; - is standard input
+    /// Each is one row, unless an option says otherwise; - is standard input, except for --rows
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Bytes in a digest
@@ -54,10 +54,6 @@ pub struct ScalarArguments {
     /// A hexadecimal SEC1 point for each scalar [default: the generator]
     #[arg(long, value_name = "FILE")]
     points: Option<PathBuf>,
-}
-
-fn source(path: &Path) -> &Path {
-    if path == "-" { "/dev/stdin".as_ref() } else { path }
 }
 
 /// Rows of bytes, which print as lines of hexadecimal.
@@ -120,8 +116,7 @@ pub fn scalar_mul(
     ScalarArguments { scalars, points }: ScalarArguments,
     session: &Session,
 ) -> Result<Exit> {
-    let inputs: Vec<&Path> =
-        [&scalars].into_iter().chain(&points).map(|path| source(path)).collect();
+    let inputs: Vec<&Path> = [&scalars].into_iter().chain(&points).map(|path| &**path).collect();
     let batch = || Products::read(inputs[0], inputs.get(1).copied())?.prepare();
     if let Some(exit) = to_array_file(session, &inputs, batch) {
         return exit;
@@ -189,7 +184,8 @@ impl HashArguments {
 fn small_files(paths: &mut &[&Path]) -> Result<(usize, Messages)> {
     let (mut data, mut ends) = (Vec::new(), Vec::new());
     let is_small = |path: &Path| {
-        path.metadata().is_ok_and(|it| it.is_file() && it.len() <= SMALL_BYTES as u64)
+        path != "-"
+            && path.metadata().is_ok_and(|it| it.is_file() && it.len() <= SMALL_BYTES as u64)
     };
     while let Some(Ok(bytes)) =
         paths.first().filter(|path| data.len() < BATCH_BYTES && is_small(path)).map(std::fs::read)
@@ -204,7 +200,7 @@ fn small_files(paths: &mut &[&Path]) -> Result<(usize, Messages)> {
 pub fn hash(arguments: HashArguments, session: &Session) -> Result<Exit> {
     let hash = Hash { algorithm: arguments.algorithm, length: arguments.length };
     hash.check()?;
-    let inputs: Vec<&Path> = arguments.files.iter().map(|path| source(path)).collect();
+    let inputs: Vec<&Path> = arguments.files.iter().map(|path| &**path).collect();
     let batch = || match inputs[..] {
         [path] => hash.of(arguments.rows_of(path, session)?),
         _ => Err(Error::input("a .npy output takes the digests of just one input")),
@@ -252,8 +248,12 @@ pub fn hash(arguments: HashArguments, session: &Session) -> Result<Exit> {
         result: arguments.files.iter().zip(found).map(entry).collect::<Vec<_>>(),
         run: total.expect("there is a file"),
     };
-    let text = fmt::from_fn(|f| outcome.result.iter().try_for_each(|entry| entry.fmt(f)));
-    // Lines would be taken for another file's, if one's were missing.
-    let file = file.filter(|_| exit == Exit::Done || !arguments.is_by_row());
+    // Digests after a gap would be taken for another file's lines.
+    let is_placed =
+        |entry: &&Entry| !(arguments.is_by_row() && matches!(entry.found, Found::Error(_)));
+    let text = fmt::from_fn(|f| {
+        outcome.result.iter().take_while(is_placed).try_for_each(|entry| entry.fmt(f))
+    });
+    let file = file.filter(|_| exit == Exit::Done);
     Ok(session.deliver(&outcome, text, file, Default::default(), exit)?.or_worse(exit))
 }

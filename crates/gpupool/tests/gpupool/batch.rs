@@ -108,6 +108,9 @@ fn files_are_hashed_as_b3sum_prints_them_and_a_missing_one_loses_no_other() {
     let result = home.run("hash SHAKE-256 a --length 2 --json").json(0)["result"].clone();
     assert_eq!(result, json!([{"file": "a", "digest": "46b9"}]));
     home.run("hash blake3 a --length 0").fails(2, "1 to 2^30 bytes");
+    home.write("out", "kept");
+    home.run("hash blake3 gone -o out").fails(2, "gone");
+    assert_eq!(std::fs::read(home.path("out")).unwrap(), b"kept");
     home.run("hash blake3 a -o a").fails(2, "overwrite an input");
 }
 
@@ -121,6 +124,8 @@ fn lines_are_the_same_rows_however_they_are_saved() {
         ("--lines", "abc\n\nd\u{e9}\n".as_bytes()),
         ("--lines", "\u{feff}abc\r\n\r\nd\u{e9}".as_bytes()),
         ("--lines", &utf16),
+        ("--lines", "abc\r\rd\u{e9}\r".as_bytes()),
+        ("--hex-lines", b"616263\r\r64c3a9\r"),
         ("--hex-lines", b"0x616263\r\n\r\n64C3a9\r\n"),
     ] {
         home.write("in", bytes);

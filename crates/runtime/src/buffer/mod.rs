@@ -138,10 +138,18 @@ impl Buffer {
         Self { storage: Arc::new(Storage::Stored(store)), range: 0..len, digest: None }
     }
 
-    /// A file's bytes, which the system reads in as they are used. A pipe is read to its end now.
+    /// A file's bytes, which the system reads in as they are used. A pipe is read to its end now,
+    /// and so is `-`, which is standard input.
     /// The file must not change while the buffer lives.
     pub fn of_file(path: &Path) -> Result<Self> {
         let read = || {
+            let drain = |reader: &mut dyn Read| {
+                let mut bytes = Vec::new();
+                reader.read_to_end(&mut bytes).map(|_| Self::from_vec(bytes))
+            };
+            if path == "-" {
+                return drain(&mut std::io::stdin());
+            }
             let mut file = File::open(path)?;
             // SAFETY: the file is only read, and a job's input must not change while it runs.
             match unsafe { memmap2::Mmap::map(&file) } {
@@ -150,10 +158,7 @@ impl Buffer {
                     // SAFETY: the map is its own owner.
                     Ok(unsafe { Self::borrow(Place::Host, address, len, Arc::new(map)) })
                 }
-                _ => {
-                    let mut bytes = Vec::new();
-                    file.read_to_end(&mut bytes).map(|_| Self::from_vec(bytes))
-                }
+                _ => drain(&mut file),
             }
         };
         read().map_err(|error| Error::io(path, error))

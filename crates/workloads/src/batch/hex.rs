@@ -11,7 +11,10 @@ use crate::text::{self, show};
 pub(super) fn each_line(path: &Path, mut take: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
     let file = Buffer::of_file(path)?;
     let file = text::decode(file.as_host().expect("a file is on the host"));
-    let lines = file.trim_end_matches('\x1a').lines().flat_map(|line| line.split('\r'));
+    let lines = file
+        .trim_end_matches('\x1a')
+        .lines()
+        .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
     for (line, number) in lines.zip(1..) {
         let mut digits = line;
         if const_hex::check_raw(line) {

@@ -79,16 +79,24 @@ impl Messages {
         let text = data.as_host().expect("a file is on the host");
         match encoding_rs::Encoding::for_bom(text) {
             Some((_, 3)) => data = data.slice(3..data.len()),
-            Some(_) => data = Buffer::from_vec(crate::text::decode(text).into_owned().into_bytes()),
+            Some((encoding, mark)) => {
+                let text =
+                    encoding.decode_without_bom_handling_and_without_replacement(&text[mark..]);
+                let text = text.ok_or_else(|| {
+                    Error::input("this UTF-16 text is damaged").at(path.as_ref().display())
+                })?;
+                data = Buffer::from_vec(text.into_owned().into_bytes());
+            }
             None => {}
         }
         let (text, mut start) = (data.as_host().expect("it is on the host"), 0);
-        let unended = text.last().is_some_and(|&byte| byte != b'\n').then_some(text.len());
+        let ending = if memchr::memchr(b'\n', text).is_some() { b'\n' } else { b'\r' };
+        let unended = text.last().is_some_and(|&byte| byte != ending).then_some(text.len());
         let span = |end: usize| {
             let line = std::mem::replace(&mut start, end + 1)..end;
             [line.start, end - usize::from(text[line].ends_with(b"\r"))].map(|offset| offset as u64)
         };
-        let spans = memchr::memchr_iter(b'\n', text).chain(unended).map(span).collect();
+        let spans = memchr::memchr_iter(ending, text).chain(unended).map(span).collect();
         Self::spans(data, spans)
     }
 
