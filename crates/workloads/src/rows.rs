@@ -44,6 +44,11 @@ pub trait RowJob: Send + Sync {
         None
     }
 
+    /// See [`Plan::has_rivals`](gpupool_runtime::Plan::has_rivals).
+    fn has_rivals(&self) -> bool {
+        false
+    }
+
     /// Its second input, if it has one.
     fn side(&self) -> Option<&Side> {
         None
@@ -188,7 +193,7 @@ impl Rows<'_> {
             None => &mut source,
         };
         let mut plan = RowsPlan {
-            has_rivals: true,
+            has_rivals: self.job.has_rivals(),
             job,
             source,
             rows,

@@ -123,14 +123,22 @@ impl Plan for RowsPlan<'_> {
         );
         let each = if device.kind == Kind::Cuda { speed.gpu } else { speed.cpu };
         let (input, output) = (self.source.row_bytes() as f64, self.output_bytes as f64);
+        // A rival that is not chosen is not measured either. So it starts from a hopeful guess, and
+        // what it did on one size of job does not count for another.
+        let size =
+            ((self.rows.end - self.rows.start) as f64 * self.row_bytes() as f64).log(4.0).floor();
+        let (hope, class) = if self.has_rivals && device.host.is_none() {
+            (4.0, format!("/{size}"))
+        } else {
+            (1.0, String::new())
+        };
         let seconds = (input + output) / (each * f64::from(device.processors))
-            + input / rate_in
-            + output / rate_out;
+            + (input / rate_in + output / rate_out) / hope;
         let setup = if device.kind == Kind::Cuda { 0.3 } else { 0.0 };
         // The mix of input and output decides the speed per byte, so each mix is learned apart.
         let mix = (input / output).log2().clamp(-8.0, 8.0).round();
         Some(Estimate {
-            key: format!("{}/{way_in}/{way_out}/{mix}", speed.key),
+            key: format!("{}/{way_in}/{way_out}/{mix}{class}", speed.key),
             cost: Cost { setup, ..Cost::with_rate(self.row_bytes() as f64 / seconds) },
         })
     }

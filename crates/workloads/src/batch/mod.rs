@@ -51,6 +51,10 @@ impl RowJob for ByteJob {
         Some(self.speed.clone())
     }
 
+    fn has_rivals(&self) -> bool {
+        true
+    }
+
     fn side(&self) -> Option<&Side> {
         self.side.as_ref()
     }
