@@ -2,7 +2,6 @@
 //!
 //! A step mostly waits for the one before it, so a tile of two lines takes little longer than one.
 
-use core::hint::black_box;
 use core::ops::{BitAnd, BitOr, BitXor, Not, Range};
 
 use bytemuck::{Pod, Zeroable};
@@ -11,7 +10,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 use super::interpret::{Interpreter, Machine, step};
 use super::planes::{Column, Planes, Word};
 use super::pose::{pose_shots, pose_words};
-use super::task::{Code, Counts, Step, Task, ZERO};
+use super::task::{Code, Counts, Step, Task};
 use crate::threefry::Lanes;
 
 /// The words of a line.
@@ -124,31 +123,9 @@ impl<S: Simd, const N: usize> Tile<S, N> {
 
     #[inline(always)]
     fn run_steps<Slot: Copy + Into<u32>>(&self, steps: &[Step<Slot>]) {
-        if N == 1 && S::u32s::LEN == WORDS {
-            return self.run_chained(steps);
-        }
         for &[d, a, b, c] in steps {
             let (a, b, c) = (self.load(a.into()), self.load(b.into()), self.load(c.into()));
             self.store(d.into(), step(a, b, c));
-        }
-    }
-
-    /// A tile of one register mostly waits to load what the last step stored. So an operand in that
-    /// slot is loaded as zero, and gets its value from the register.
-    #[inline(always)]
-    fn run_chained<Slot: Copy + Into<u32>>(&self, steps: &[Step<Slot>]) {
-        const { assert!(ZERO == 0) };
-        let (mut last, mut value) = (u32::MAX, self.splat(0));
-        for &[d, a, b, c] in steps {
-            let slots: [u32; 3] = [a.into(), b.into(), c.into()];
-            // Hidden from the compiler, so that the masks stay arithmetic and never become branches.
-            let masks = black_box(slots.map(|slot| u32::from(slot == last).wrapping_neg()));
-            let mut operands = [value; 3];
-            unrolled!(i in 0..3 {
-                operands[i] = self.load(slots[i] & !masks[i]) | (value & self.splat(masks[i]));
-            });
-            (last, value) = (d.into(), step(operands[0], operands[1], operands[2]));
-            self.store(last, value);
         }
     }
 }
