@@ -10,8 +10,6 @@ from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from . import _native
 from ._run import Run
 
@@ -53,15 +51,21 @@ def whole(name: str, value: Any, bits: int) -> int:
 
 
 def _pairs(ends: Any) -> Any:
+    import numpy as np
+
     return np.ascontiguousarray(ends, np.uint32).reshape(-1, 2)
 
 
 def _numbered(nodes: Iterable[Hashable], ends: Iterable[Hashable]) -> tuple[list[Any], Any]:
+    import numpy as np
+
     numbers = {node: number for number, node in enumerate(dict.fromkeys(nodes))}
     return list(numbers), np.fromiter(map(numbers.__getitem__, ends), np.uint32)
 
 
 def _from_neighbors(neighbors: Mapping[Any, Any], nodes: Iterable[Any]) -> tuple[list[Any], Any]:
+    import numpy as np
+
     labels, targets = _numbered(nodes, chain.from_iterable(neighbors.values()))
     sources = np.repeat(np.arange(len(neighbors), dtype=np.uint32), [*map(len, neighbors.values())])
     return labels, np.column_stack([sources, targets])
@@ -80,6 +84,8 @@ def _from_pairs(edges: Iterable[Any]) -> tuple[list[Any], Any]:
 
 def convert(pool: _native.Pool, graph: Any, header: bool | None) -> tuple[_native.Graph, Labels]:
     """The native graph, and what lists its nodes in the order of its vertices."""
+    import numpy as np
+
     labels: Sequence[Any]
     if isinstance(graph, str | os.PathLike):
         native = _native.Graph.read(pool, graph, header)

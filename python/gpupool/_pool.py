@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _batch, _color, _native, _profile, _search, _simulate
+from . import _color, _native, _profile, _search, _simulate
 from ._field import Field, R1cs, WitnessCheck, check_witness
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
@@ -297,6 +297,8 @@ class Pool(_native.Pool):
         `rows` is a list of bytes or of texts, which are hashed as UTF-8; a 2-D array of uint8 on
         the host or a GPU; or an Arrow column. The result is on `device`, or else where they are.
         """
+        from . import _batch
+
         data, offsets = _batch.messages(rows)
         length = _color.whole("length", length, 63)
         return _native.hash(self, algorithm, data, offsets, length, device)
@@ -312,6 +314,8 @@ class Pool(_native.Pool):
         as bytes, or rows of 33 or 65 bytes. The result is a `[rows, 33]` array of compressed points
         with zeros for infinity, on `device` or else where the scalars are.
         """
+        from . import _batch
+
         return _native.scalar_mul(self, _batch.scalars(scalars), _batch.points(points), device)
 
     def map(

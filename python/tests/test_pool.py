@@ -3,6 +3,8 @@
 import itertools
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,11 @@ import pytest
 from samples import assert_same_bits, rows_for
 
 import gpupool
+
+
+def test_the_command_starts_without_numpy():
+    code = "import sys, gpupool.__main__; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_devices_come_from_the_arguments_or_the_environment(monkeypatch):
