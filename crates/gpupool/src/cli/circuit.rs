@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use clap::{ArgGroup, Args};
 use gpupool_workloads::circuit;
@@ -105,7 +106,10 @@ fn stream(
         _ if list.is_dir() => return Err(Error::input("the list is a folder").at(list.display())),
         _ => Box::new(std::fs::File::open(list).map_err(|why| Error::io(list, why))?),
     };
-    let lines = BufReader::new(names).split(b'\n').map_while(Result::ok);
+    let (failed, failure) = mpsc::channel();
+    let lines = BufReader::new(names)
+        .split(b'\n')
+        .map_while(move |line| line.map_err(|why| failed.send(why)).ok());
     let name = |line: Vec<u8>| {
         String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()
     };
@@ -120,6 +124,9 @@ fn stream(
         worst = Exit::or_worse(worst, report(&verdict, session));
         session.print_part(|stdout| stdout.write_all(line.as_bytes()))?;
         kept.extend(file.as_ref().map(|_| line));
+    }
+    if let Ok(why) = failure.try_recv() {
+        return Err(Error::io(list, why));
     }
     Ok(match verdicts.ending() {
         Some(Ending::Interrupted) => session.interruption(),

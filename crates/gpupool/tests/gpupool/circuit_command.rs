@@ -114,6 +114,19 @@ fn answers_each_name_on_stdin_before_the_next_comes() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_list_that_cannot_be_read_to_its_end_does_not_pass() {
+    let home = adders();
+    let (mut names, stdin) = std::os::unix::net::UnixStream::pair().unwrap();
+    stdin.set_nonblocking(true).unwrap();
+    names.write_all(b"few.kmx\n").unwrap();
+    let mut command = home.command(&format!("circuit --files-from - {ADDS}"));
+    let output = command.stdin(std::os::fd::OwnedFd::from(stdin)).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("few.kmx"));
+    assert_eq!(output.status.code(), Some(3), "{output:?}");
+}
+
+#[test]
 fn a_job_that_is_stopped_again_and_again_gives_the_same_result_and_shots() {
     let home = adders();
     home.run("make-circuit mix --rounds 20 -o mix.bin");
