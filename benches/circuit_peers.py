@@ -6,10 +6,10 @@ to two cores with taskset.
 
 import argparse
 import hashlib
-import statistics
 import tempfile
-import time
 from pathlib import Path
+
+from timing import median_seconds
 
 import gpupool
 from gpupool import circuits
@@ -17,15 +17,6 @@ from gpupool import circuits
 CURVE = "p=251,a=0,b=7"
 ROUNDS = 2060
 MIX = f"r0 = r0 + {ROUNDS} * r1"
-
-
-def median_seconds(work, repeats=3):
-    def once():
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(repeats))
 
 
 def timed(pool, sources, repeats=3, **options):

@@ -5,11 +5,9 @@ python benches/field_peers.py check GPUPOOL [SNARKJS] [--bits 20]
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,18 +15,13 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "python/tests"))
 import circom
+from timing import median_seconds
 
 import gpupool
 
 
 def seconds(work: Callable[[], object], repeats: int = 21) -> float:
-    """The median time, of which the freeing of the result is part."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return median_seconds(work, repeats)
 
 
 def arrays(devices: str, bits: int) -> None:

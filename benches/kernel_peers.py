@@ -1,11 +1,8 @@
 """Users' kernels on a GPU, beside hand-written CuPy. Needs cupy."""
 
-import statistics
-import time
-from collections.abc import Callable
-
 import cupy
 import numpy as np
+from timing import median_seconds
 
 import gpupool
 
@@ -51,15 +48,6 @@ extern "C" __global__ void each(const float *rows, float *outs, unsigned long lo
 """
 
 
-def seconds(call: Callable[[], object], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
-
-
 def compare_search(pool: gpupool.Pool, name: str, count: int, body: str) -> None:
     source = f"__device__ long long score(unsigned long long key, const void *data) {{ {body} }}"
     kernel, loop = gpupool.Kernel(source), cupy.RawKernel(source + LOOP, "loop")
@@ -78,7 +66,10 @@ def compare_search(pool: gpupool.Pool, name: str, count: int, body: str) -> None
         return best.score, best.key
 
     assert by_hand(2**30) == with_gpupool(2**30)
-    ours, theirs = seconds(lambda: with_gpupool(count), 1), seconds(lambda: by_hand(count), 1)
+    ours, theirs = (
+        median_seconds(lambda: with_gpupool(count), 1),
+        median_seconds(lambda: by_hand(count), 1),
+    )
     rates = f"gpupool {count / ours:.3e}/s, by hand {count / theirs:.3e}/s"
     print(f"{name} score: {rates}: {100 * theirs / ours:.1f}% (target 97%)")
 
@@ -98,7 +89,7 @@ def compare_map(pool: gpupool.Pool, rows: int) -> None:
 
     assert np.array_equal(with_gpupool(), with_cupy())
     runs = 51 if rows < 2**23 else 5
-    ours, theirs = seconds(with_gpupool, runs), seconds(with_cupy, runs)
+    ours, theirs = median_seconds(with_gpupool, runs), median_seconds(with_cupy, runs)
     times = f"gpupool {1e3 * ours:.2f} ms, CuPy {1e3 * theirs:.2f} ms"
     print(f"map of {rows} rows: {times}: {theirs / ours:.2f}x (target 3x on large arrays)")
 

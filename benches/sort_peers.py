@@ -3,14 +3,13 @@
 `host` and `auto` need a GPU, and `host` needs PyTorch.
 """
 
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from timing import median_seconds
 
 import gpupool
 
@@ -18,12 +17,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def milliseconds(call: Callable[[], Any], runs: int = 5) -> float:
-    times = []
-    for _ in range(runs):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return 1e3 * statistics.median(times)
+    return 1e3 * median_seconds(call, runs)
 
 
 def integers(count: int) -> Any:
