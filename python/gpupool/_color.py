@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from . import _native
+from ._numbers import whole
 from ._run import Run
 
 Labels = Callable[[], Sequence[Hashable]]
@@ -38,16 +38,6 @@ class ColorResult:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "coloring": self.coloring, "_labels": None}
-
-
-def whole(name: str, value: Any, bits: int) -> int:
-    """`value` as an unsigned integer. A float such as 1e6 will do."""
-    number = (
-        int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-    )
-    if not 0 <= number < 2**bits:
-        raise ValueError(f"{name} cannot be {number}")
-    return number
 
 
 def _pairs(ends: Any) -> Any:

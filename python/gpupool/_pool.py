@@ -16,6 +16,7 @@ from . import _color, _native, _profile, _search, _simulate
 from ._field import Field, R1cs, WitnessCheck, check_witness
 from ._kernel import Kernel, bind, row_type
 from ._loader import Loader
+from ._numbers import whole
 from ._run import run_from_json
 
 if TYPE_CHECKING:
@@ -271,10 +272,10 @@ class Pool(_native.Pool):
         interval = defaults.sync_interval if sync_interval_ms is None else sync_interval_ms / 1000
         text, colorings = self._color(
             [graph for graph, _ in converted],
-            colors=None if colors is None else _color.whole("colors", colors, 32),
-            replicas=None if count in (None, "auto") else _color.whole("replicas", count, 32),
-            steps=None if steps is None else _color.whole("steps", steps, 64),
-            seed=_color.whole("seed", (defaults.seed or 0) if seed is None else seed, 64),
+            colors=None if colors is None else whole("colors", colors, 32),
+            replicas=None if count in (None, "auto") else whole("replicas", count, 32),
+            steps=None if steps is None else whole("steps", steps, 64),
+            seed=whole("seed", (defaults.seed or 0) if seed is None else seed, 64),
             sync_interval=interval,
             time_limit=self._time_limit(time_limit),
             checkpoint=checkpoint,
@@ -300,7 +301,7 @@ class Pool(_native.Pool):
         from . import _batch
 
         data, offsets = _batch.messages(rows)
-        length = _color.whole("length", length, 63)
+        length = whole("length", length, 63)
         return _native.hash(self, algorithm, data, offsets, length, device)
 
     def scalar_mul(

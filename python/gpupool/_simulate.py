@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from . import _native
+from ._numbers import counted
 from ._run import Run, run_from_json
 
 Path = str | os.PathLike[str]
@@ -91,12 +91,6 @@ class Verdicts(list[Scorecard | Broken]):
     """The candidates' results, in their order."""
 
     run: Run
-
-
-def counted(name: str, value: int, bits: int) -> int:
-    if not 0 <= operator.index(value) < 2**bits:
-        raise ValueError(f"{name} cannot be {value}")
-    return value
 
 
 def _line(case: str | tuple[Sequence[int], Sequence[int]]) -> str:

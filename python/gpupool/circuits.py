@@ -10,7 +10,8 @@
 from __future__ import annotations
 
 from ._native import Circuit, Generated
-from ._simulate import Broken, Failure, Failures, Scorecard, Verdicts, counted
+from ._numbers import counted
+from ._simulate import Broken, Failure, Failures, Scorecard, Verdicts
 
 __all__ = [
     "Broken",
