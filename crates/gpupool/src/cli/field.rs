@@ -152,7 +152,7 @@ fn check(arguments: Check, session: &Session) -> Result<Exit> {
     let (verdicts, run) = circuit.check_files(pool.runtime(), &witnesses, &session.options()?)?;
 
     let failures = verdicts.iter().filter_map(|verdict| verdict.as_ref().err());
-    let failure = failures.map(|error| session.fail(error)).max_by_key(|&exit| exit as u8);
+    let failure = failures.map(|error| session.fail(error)).reduce(Exit::or_worse);
     let is_violated = verdicts.iter().flatten().any(|verdict| !verdict.violated.is_empty());
     let mut verdicts = verdicts.into_iter();
     let entry = |path: &PathBuf| match (path.display().to_string(), verdicts.next()) {

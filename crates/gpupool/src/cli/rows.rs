@@ -44,12 +44,13 @@ impl From<ColumnArguments> for Columns {
 }
 
 pub fn files<'a>(input: &'a Path, columns: &'a Columns, session: &'a Session) -> Result<Files<'a>> {
-    let output = session
-        .settings
-        .output
-        .as_ref()
-        .ok_or_else(|| Error::input("name the output with -o OUT.npy"))?;
-    Ok(Files { input, columns, output })
+    Ok(Files { input, columns, output: output(session)? })
+}
+
+/// The `.npy` file that must be named.
+pub fn output(session: &Session) -> Result<&Path> {
+    let output = session.settings.output.as_deref();
+    output.ok_or_else(|| Error::input("name the output with -o OUT.npy"))
 }
 
 /// Runs `job`, and prints the `result` for its number of rows.

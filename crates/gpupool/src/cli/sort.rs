@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::rows;
 use super::session::{Exit, Session};
-use crate::{Columns, FileSort, Outcome, Result, Sort, Sorted};
+use crate::{FileSort, Outcome, Result, Sort, Sorted};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,9 +18,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { input, argsort }: Arguments, session: &Session) -> Result<Exit> {
-    let (sort, columns) = (if argsort { Sort::Indices } else { Sort::Keys }, Columns::default());
-    let files =
-        FileSort { sort, input: &input, output: rows::files(&input, &columns, session)?.output };
+    let sort = if argsort { Sort::Indices } else { Sort::Keys };
+    let files = FileSort { sort, input: &input, output: rows::output(session)? };
     let (elements, run, receipt) = files.run(session.pool()?.runtime(), &session.options()?)?;
     let text = if run.complete { format!("sorted {elements} keys\n") } else { String::new() };
     session.deliver(&Outcome { result: Sorted { elements }, run }, &text, None, receipt, Exit::Done)
