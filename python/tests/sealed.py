@@ -1,4 +1,4 @@
-"""Runs a script that starts Ray where Ray can reach nothing: in a namespace with only loopback.
+"""Runs a script that starts Ray or opens ports in a network namespace with no route out.
 
 `python sealed.py SCRIPT [ARGUMENT...]` needs root. Whatever the script starts ends with it.
 """

@@ -48,6 +48,11 @@ class Block:
     mark: str
     output: "Block | None" = None
 
+    @property
+    def stand_in(self):
+        """The function of `stand_ins.py` that runs it, if any."""
+        return self.mark.partition("stand-ins: ")[2]
+
     def __str__(self):
         return f"{self.page.name}:{self.line}"
 
@@ -65,7 +70,13 @@ def blocks_of(page):
 
 
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
-EXAMPLES = [block for block in BLOCKS if block.language in ("sh", "python", "cuda")]
+EXAMPLES = [it for it in BLOCKS if it.language in ("sh", "python", "cuda") or it.stand_in]
+
+
+def run_sealed(script, *arguments):
+    if not sealed.is_possible():
+        pytest.skip("needs root, for a network namespace")
+    assert sealed.run(script, *arguments, timeout=300) == 0
 
 
 class Reader:
@@ -94,11 +105,13 @@ class Reader:
     def read_up_to(self, block):
         """Runs the earlier blocks that `-m` or `-k` left out, since this one may need them."""
         while (earlier := self.unread.pop(0)) is not block:
-            if not earlier.mark:
+            if not earlier.mark or earlier.stand_in:
                 with contextlib.suppress(pytest.skip.Exception):
                     self.run(earlier)
 
     def run(self, block):
+        if block.stand_in:
+            return self.on_stand_ins(block)
         code = re.sub(r"tcp://[\w.:\[\]-]+", lambda host: self.worker(host[0]), block.code)
         return getattr(self, block.language)(code, block)
 
@@ -136,11 +149,15 @@ class Reader:
 
     def on_ray(self, code):
         pytest.importorskip("ray")
-        if not sealed.is_possible():
-            pytest.skip("needs root, for a network namespace")
         Path("on_ray.py").write_text(f"{RAY_CLUSTER}{code}ray.shutdown()\ncluster.shutdown()\n")
-        assert sealed.run("on_ray.py", timeout=300) == 0
+        run_sealed("on_ray.py")
         return Path("ray.out").read_text()
+
+    def on_stand_ins(self, block):
+        if block.stand_in == "ray":
+            pytest.importorskip("ray")
+        following = self.unread[0].code if self.unread else ""
+        run_sealed(Path(__file__).with_name("stand_ins.py"), block.stand_in, block.code, following)
 
     def cuda(self, code, block):
         """Saves the file that the first line names, and compiles it, which needs no GPU."""
@@ -192,7 +209,7 @@ def test_no_block_escapes_its_check(page):
     assert page.read_text(encoding="utf-8").count("```") == 2 * len(blocks)
     library = (ROOT / "crates/gpupool/src/lib.rs").read_text(encoding="utf-8")
     for block in blocks:
-        assert re.fullmatch(r"|gpu|not run: \w.*", block.mark), block
+        assert re.fullmatch(r"|gpu|stand-ins: \w+|not run: \w.*", block.mark), block
         if block.language == "rust":
             assert f'include_str!("../../../{page.relative_to(ROOT)}")' in library, block
         elif block.language == "json":
