@@ -8,10 +8,25 @@ use serde::{Deserialize, Serialize};
 pub const MAX_VERTICES: u64 = 100_000_000;
 pub const MAX_EDGES: u64 = 1_000_000_000;
 
-/// Calls `work`, whose rayon iterators have as many threads as `edges` are worth. They are new ones,
-/// since a forked process has none of its parent's.
-pub fn on_threads<T: Send>(edges: u64, work: impl FnOnce() -> T + Send) -> Result<T> {
-    Cpu::new(Cpu::available_threads().min(1 + (edges >> 17) as usize).min(16)).install(work)
+/// The threads that so many `edges` are worth.
+fn threads_for(edges: u64) -> usize {
+    match edges >> 17 {
+        0 => 1,
+        more => Cpu::available_threads().min(1 + more as usize).min(16),
+    }
+}
+
+/// `work` of each of `items`, on as many threads as `edges` are worth. They are new ones, since a
+/// forked process has none of its parent's.
+pub fn map_on_threads<T: Send, U: Send>(
+    edges: u64,
+    items: Vec<T>,
+    work: impl Fn(T) -> U + Send + Sync,
+) -> Result<Vec<U>> {
+    match threads_for(edges).min(items.len()) {
+        0 | 1 => Ok(items.into_iter().map(work).collect()),
+        threads => Cpu::new(threads).install(|| items.into_par_iter().map(work).collect()),
+    }
 }
 
 /// No loops, no repeats, and each edge at both of its ends.
@@ -24,20 +39,18 @@ pub struct Adjacency {
 impl Adjacency {
     /// `edges` name only vertices below `vertices`. Loops and repeats are dropped.
     pub fn new(vertices: u32, edges: &[[u32; 2]]) -> Result<Self> {
-        on_threads(edges.len() as u64, || {
-            // Each thread reads every edge, and keeps the ends that lie in its own range.
-            let span = vertices.div_ceil(rayon::current_num_threads() as u32).max(1);
-            let firsts: Vec<u32> = (0..vertices).step_by(span as usize).collect();
-            let part = |first| Self::rows(first, span.min(vertices - first), edges);
-            let mut parts = firsts.into_par_iter().map(part).collect::<Vec<_>>().into_iter();
-            let mut whole = parts.next().unwrap_or(Self { starts: vec![0], neighbors: Vec::new() });
-            for part in parts {
-                let before = whole.neighbors.len() as u32;
-                whole.starts.extend(part.starts[1..].iter().map(|start| before + start));
-                whole.neighbors.extend_from_slice(&part.neighbors);
-            }
-            whole
-        })
+        // Each thread reads every edge, and keeps the ends that lie in its own range.
+        let span = vertices.div_ceil(threads_for(edges.len() as u64) as u32).max(1);
+        let firsts = (0..vertices).step_by(span as usize).collect();
+        let part = |first| Self::rows(first, span.min(vertices - first), edges);
+        let mut parts = map_on_threads(edges.len() as u64, firsts, part)?.into_iter();
+        let mut whole = parts.next().unwrap_or(Self { starts: vec![0], neighbors: Vec::new() });
+        for part in parts {
+            let before = whole.neighbors.len() as u32;
+            whole.starts.extend(part.starts[1..].iter().map(|start| before + start));
+            whole.neighbors.extend_from_slice(&part.neighbors);
+        }
+        Ok(whole)
     }
 
     /// The lists of `count` vertices from `first`.

@@ -12,6 +12,7 @@ mod trials;
 
 use std::time::{Duration, Instant};
 
+use adjacency::map_on_threads;
 use fixed::Merged;
 use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::replicas::{Ensemble, ReplicasPlan};
@@ -22,7 +23,6 @@ use parallel::Campaigns;
 #[doc(hidden)]
 pub use parallel::{TabuRate, tabu_rate};
 use primary::Start;
-use rayon::prelude::*;
 pub use read::GraphFile;
 use serde::Serialize;
 
@@ -121,7 +121,7 @@ pub fn run(
     let merged = graphs.iter().map(merge).collect::<Result<Vec<_>>>()?;
     let size = graphs.iter().map(|graph| graph.edges()).sum();
     let start = |merged: &Merged| Start::new(merged.adjacency.clone(), request.colors);
-    let starts = adjacency::on_threads(size, || merged.par_iter().map(start).collect())?;
+    let starts = map_on_threads(size, merged.iter().collect(), start)?;
 
     let mut campaigns = Campaigns::new(graphs, starts, request, pool.observer());
     let needless = campaigns.is_finished() && options.checkpoint == Checkpoint::Auto;
@@ -150,7 +150,6 @@ pub fn run(
             coloring,
         })
     };
-    let colored =
-        adjacency::on_threads(size, || jobs.into_par_iter().map(finish).collect::<Result<_>>())??;
+    let colored = map_on_threads(size, jobs, finish)?.into_iter().collect::<Result<_>>()?;
     Ok((colored, run, receipt))
 }

@@ -40,10 +40,13 @@ impl Clique<'_> {
     }
 }
 
-/// The size of the largest clique that a fixed amount of work finds, starting from the first
+/// The most neighbors that a search looks at.
+pub const MOST_WORK: u64 = 20_000_000;
+
+/// The size of the largest clique that so much `work` for each edge finds, starting from the first
 /// vertices of `order`. It stops at `enough`.
-pub fn find(graph: &Adjacency, order: &[u32], enough: u32) -> u32 {
-    let budget = (400 * graph.edges()).min(20_000_000);
+pub fn find(graph: &Adjacency, order: &[u32], enough: u32, work: u64) -> u32 {
+    let budget = (work * graph.edges()).min(MOST_WORK);
     let mut clique = Clique { graph, members: Vec::new(), links: vec![0; order.len()], work: 0 };
     // The step from which a vertex may replace a member. Members never may.
     let mut free_at = vec![0; order.len()];

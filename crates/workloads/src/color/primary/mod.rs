@@ -10,10 +10,9 @@ use std::sync::Arc;
 use gpupool_runtime::Result;
 pub(super) use order::repair;
 use order::{UNCOLORED, greedy};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::adjacency::{Adjacency, on_threads};
+use super::adjacency::{Adjacency, map_on_threads};
 
 /// A legal coloring that uses each color below its count.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -82,8 +81,7 @@ const PHASES: [fn(&mut Start, Stop); 5] =
 /// Runs the phases that each graph has left, until `stop`, which only the calling thread asks.
 pub(super) fn run(starts: Vec<&mut Start>, stop: &dyn Fn() -> bool) -> Result<()> {
     let size = (starts.len().saturating_sub(1) as u64) << 17;
-    let all =
-        |stop: Stop| on_threads(size, || starts.into_par_iter().for_each(|it| it.advance(stop)));
+    let all = |stop: Stop| map_on_threads(size, starts, |it| it.advance(stop)).map(drop);
     crate::stopping::watched(stop, all).0
 }
 
@@ -171,7 +169,20 @@ impl Start {
     fn bound(&mut self, _: Stop) {
         let order = order::smallest_last(&self.core);
         self.found.best.improve(order::color(&self.core, &order));
-        self.prove(clique::find(&self.core, &order, self.found.best.colors));
+        // Where DSATUR meets the first clique that turns up, no larger one is to be found. Trying
+        // that costs a fraction of the whole search.
+        if self.core.edges() < clique::MOST_WORK / 64 {
+            let size = clique::find(&self.core, &order, self.found.best.colors, 8);
+            if size < self.found.best.colors
+                && let Some(coloring) = order::dsatur(&self.core, size, &|| false)
+            {
+                self.found.best = coloring;
+            }
+            if size == self.found.best.colors {
+                return self.prove(size);
+            }
+        }
+        self.prove(clique::find(&self.core, &order, self.found.best.colors, 400));
     }
 
     fn reduce(&mut self, _: Stop) {
