@@ -90,29 +90,40 @@ impl<R: Real> Product<R> {
 #[inline(always)]
 pub fn norm<V: Real>(values: &[V]) -> f64 {
     #[inline(always)]
-    fn fold<V: Real>(
-        values: &[V],
+    fn in_lanes<V: Real, const LANES: usize>(
+        blocks: &[[V; LANES]],
         step: impl Fn(f64, f64) -> f64,
         join: impl Fn(f64, f64) -> f64,
-    ) -> f64 {
-        // A fixed number of sums, so that the result does not depend on the vectors' width.
-        let (blocks, rest) = values.as_chunks::<32>();
-        let mut total = rest.iter().fold(0.0, |total, &value| step(total, value.into()));
-        if !blocks.is_empty() {
-            let mut lanes = [0.0; 32];
-            for block in blocks {
-                for lane in 0..32 {
-                    lanes[lane] = step(lanes[lane], block[lane].into());
-                }
-            }
-            for half in [16, 8, 4, 2, 1] {
-                for lane in 0..half {
-                    lanes[lane] = join(lanes[lane], lanes[lane + half]);
-                }
-            }
-            total = join(total, lanes[0]);
+    ) -> Option<f64> {
+        let (first, rest) = blocks.split_first()?;
+        let mut lanes = [0.0; LANES];
+        for lane in 0..LANES {
+            lanes[lane] = step(0.0, first[lane].into());
         }
-        total
+        for block in rest {
+            for lane in 0..LANES {
+                lanes[lane] = step(lanes[lane], block[lane].into());
+            }
+        }
+        for half in [16, 8, 4, 2, 1] {
+            for lane in 0..if half < LANES { half } else { 0 } {
+                lanes[lane] = join(lanes[lane], lanes[lane + half]);
+            }
+        }
+        Some(lanes[0])
+    }
+    #[inline(always)]
+    fn fold<V: Real>(
+        values: &[V],
+        step: impl Fn(f64, f64) -> f64 + Copy,
+        join: impl Fn(f64, f64) -> f64 + Copy,
+    ) -> f64 {
+        // Fixed numbers of sums, so that the result does not depend on the vectors' width.
+        let (long, rest) = values.as_chunks::<32>();
+        let (short, rest) = rest.as_chunks::<8>();
+        let total = in_lanes(short, step, join).unwrap_or(0.0);
+        let total = rest.iter().fold(total, |total, &value| step(total, value.into()));
+        in_lanes(long, step, join).map_or(total, |lanes| join(total, lanes))
     }
     let larger = |a: f64, b: f64| if b > a { b } else { a };
     amplitude::norm::<V>(
