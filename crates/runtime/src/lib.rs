@@ -9,6 +9,7 @@ pub mod checkpoint;
 mod cost_book;
 pub mod cuda;
 pub mod device;
+mod eager;
 mod error;
 mod event;
 pub mod folders;

@@ -15,6 +15,11 @@ const HUGE_PAGE: usize = 1 << 21;
 const KEPT_BLOCKS: usize = 6;
 const KEPT_BYTES: usize = 4 << 30;
 
+/// A larger block is offered back to the system while it is kept. That slows its next use by as much
+/// as it takes to fill one that is in the cache.
+#[cfg(target_os = "linux")]
+const LARGEST_HELD: usize = 64 << 20;
+
 /// Freed blocks, oldest first. Only ever tried, since a fork may have left it locked.
 static KEPT: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
 
@@ -87,7 +92,7 @@ impl Drop for Recycled {
     fn drop(&mut self) {
         let Some((block, mut kept)) = self.0.take().zip(KEPT.try_lock()) else { return };
         #[cfg(target_os = "linux")]
-        if block.len() >= 16 * HUGE_PAGE {
+        if block.len() > LARGEST_HELD {
             // SAFETY: nothing refers to the contents. The system may now take the pages if it is short.
             let _ = unsafe { block.unchecked_advise(memmap2::UncheckedAdvice::Free) };
         }

@@ -1,11 +1,13 @@
 //! Loading PTX, and launching its kernels.
 
-use std::ffi::CStr;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::sys;
+use parking_lot::Mutex;
 
 use super::gpu::Context;
 use super::{Gpu, Handle, Stream, answer, check};
@@ -15,6 +17,7 @@ use crate::{Error, Result};
 pub struct Module {
     context: Context,
     handle: Handle<sys::CUmod_st>,
+    constants: Mutex<HashMap<CString, [u32; 3]>>,
 }
 
 impl Module {
@@ -26,9 +29,12 @@ impl Module {
         Ok(Kernel { handle: Handle(self.context.with(find)?), module: self.clone() })
     }
 
-    /// The value of the variable `name`.
-    pub fn global<T: Pod>(&self, name: &CStr) -> Result<T> {
-        let (mut address, mut bytes, mut value) = (0, 0, T::zeroed());
+    /// The three words of the variable `name`, as they were when it was first asked for.
+    pub fn constant(&self, name: &CStr) -> Result<[u32; 3]> {
+        if let Some(value) = self.constants.lock().get(name) {
+            return Ok(*value);
+        }
+        let (mut address, mut bytes, mut value) = (0, 0, [0; 3]);
         // SAFETY: the module is loaded, and no more is copied than both sides have.
         self.context.with(|| unsafe {
             check(sys::cuModuleGetGlobal_v2(
@@ -37,8 +43,13 @@ impl Module {
                 self.handle.0,
                 name.as_ptr(),
             ))?;
-            check(sys::cuMemcpyDtoH_v2((&raw mut value).cast(), address, bytes.min(size_of::<T>())))
+            check(sys::cuMemcpyDtoH_v2(
+                (&raw mut value).cast(),
+                address,
+                bytes.min(size_of_val(&value)),
+            ))
         })?;
+        self.constants.lock().insert(name.into(), value);
         Ok(value)
     }
 }
@@ -86,7 +97,7 @@ impl Gpu {
         // SAFETY: the caller's promise, and the call writes its answer.
         let handle = context
             .with(|| unsafe { answer(|to| sys::cuModuleLoadData(to, code.as_ptr().cast())) })?;
-        Ok(Arc::new(Module { context, handle: Handle(handle) }))
+        Ok(Arc::new(Module { context, handle: Handle(handle), constants: Mutex::default() }))
     }
 
     /// As [`Gpu::load`], but it reuses a recent module of the same code that nothing else holds.

@@ -10,9 +10,9 @@ use crate::Result;
 pub struct Pinned {
     context: Context,
     start: Handle<std::ffi::c_void>,
-    len: usize,
     /// Marks the end of the last copy that uses the memory.
     event: Handle<sys::CUevent_st>,
+    is_busy: bool,
 }
 
 impl Pinned {
@@ -27,7 +27,7 @@ impl Pinned {
             let event = answer(|to| {
                 sys::cuEventCreate(to, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
             })?;
-            Ok(Self { context, start: Handle(start), len, event: Handle(event) })
+            Ok(Self { context, start: Handle(start), event: Handle(event), is_busy: false })
         })
     }
 
@@ -35,16 +35,19 @@ impl Pinned {
         self.start.0 as u64
     }
 
-    /// The bytes, once the work before the last [`Pinned::busy_until`] is done.
-    pub(crate) fn bytes(&mut self) -> Result<&mut [u8]> {
-        // SAFETY: the event is alive.
-        self.context.with(|| check(unsafe { sys::cuEventSynchronize(self.event.0) }))?;
-        // SAFETY: the memory is allocated and initialised, and no copy is using it.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.start.0.cast(), self.len) })
+    /// The first byte, once the work before the last [`Pinned::busy_until`] is done.
+    pub(crate) fn ready(&mut self) -> Result<*mut u8> {
+        if self.is_busy {
+            // SAFETY: the event is alive.
+            self.context.with(|| check(unsafe { sys::cuEventSynchronize(self.event.0) }))?;
+            self.is_busy = false;
+        }
+        Ok(self.start.0.cast())
     }
 
     /// Notes that the work now queued on `stream`, of the same device, uses the memory.
     pub(crate) fn busy_until(&mut self, stream: &Stream) -> Result<()> {
+        self.is_busy = true;
         // SAFETY: the event and the stream are alive.
         stream.call(|stream| unsafe { sys::cuEventRecord(self.event.0, stream) })
     }

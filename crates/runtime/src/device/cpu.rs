@@ -43,11 +43,15 @@ impl Cpu {
 
     /// Calls `work`, whose rayon iterators use this device's threads.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T> {
+        Ok(self.pool()?.install(work))
+    }
+
+    pub(super) fn pool(&self) -> Result<&ThreadPool> {
         let pool = self.pool.get_or_init(|| {
             let builder = ThreadPoolBuilder::new().thread_name(|n| format!("gpupool-cpu-{n}"));
             builder.num_threads(self.threads).build().map_err(Error::device)
         });
-        Ok(pool.as_ref().map_err(Error::clone)?.install(work))
+        pool.as_ref().map_err(Error::clone)
     }
 
     pub(super) fn info(&self, id: String) -> DeviceInfo {

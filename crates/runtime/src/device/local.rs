@@ -8,6 +8,7 @@ use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 
 use super::{Device, DeviceInfo, Processor, Report, Reporter, Session};
+use crate::eager::briefly;
 use crate::{Cancel, Chunk, Error, ErrorKind, Job, Result, Runner, Vitals};
 
 type Task = Box<dyn FnOnce() + Send>;
@@ -33,7 +34,11 @@ impl LocalDevice {
         let (queue, tasks) = crossbeam_channel::unbounded::<Task>();
         let thread = std::thread::Builder::new().name(format!("gpupool-{}", self.info.id));
         // If it does not start, the queue is closed, and `open` reports that.
-        let _ = thread.spawn(move || tasks.into_iter().for_each(|task| task()));
+        let _ = thread.spawn(move || {
+            while let Some(task) = briefly(|| tasks.try_recv().ok()).or_else(|| tasks.recv().ok()) {
+                task();
+            }
+        });
         queue
     }
 }

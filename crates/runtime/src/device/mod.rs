@@ -4,6 +4,8 @@ mod cpu;
 mod list;
 mod local;
 mod sandbox;
+mod seats;
+mod team;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +16,7 @@ pub use local::LocalDevice;
 pub(crate) use local::contain;
 pub use sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
+pub(crate) use team::Order;
 
 use crate::buffer::{Buffer, Place};
 use crate::cuda::Gpu;

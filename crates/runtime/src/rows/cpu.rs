@@ -1,9 +1,10 @@
 //! Brings a chunk's rows to a CPU device's threads.
 
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{RowBytes, unpack};
 use crate::buffer::{Buffer, Output, Place};
+use crate::device::Order;
 use crate::{Cancel, Chunk, Cpu, Result, wire};
 
 /// Light work on less than this is over before another thread could wake.
@@ -13,7 +14,7 @@ const LARGEST_PIECE: usize = 1 << 20;
 /// Calls `compute(first_row, input, output)` on pieces of `chunk`, and returns the partial result.
 ///
 /// `compute` returns the index in its piece of the first bad row, if any. Both slices are aligned as
-/// the rows allow. A piece of more than `smallest_piece` bytes may use rayon.
+/// the rows allow. It may run on the calling thread, so it needs [`Cpu::install`] to use rayon.
 pub fn on_cpu(
     cpu: &Cpu,
     chunk: &Chunk,
@@ -43,7 +44,7 @@ pub fn on_cpu_with_inputs(
     let row_bytes = inputs.len() * bytes.input + bytes.output;
     let (row_bytes, total) = (row_bytes.max(1), rows * row_bytes);
     let piece_rows =
-        (total / (4 * cpu.threads())).clamp(smallest_piece, LARGEST_PIECE).div_ceil(row_bytes);
+        (total / (8 * cpu.threads())).clamp(smallest_piece, LARGEST_PIECE).div_ceil(row_bytes);
 
     let run_piece = |index: usize| -> Result<Option<u64>> {
         cancel.check()?;
@@ -64,20 +65,11 @@ pub fn on_cpu_with_inputs(
         }
     };
 
-    let first_bad = match rows.div_ceil(piece_rows) {
-        1 if total <= smallest_piece => run_piece(0)?,
-        pieces => {
-            let earlier = |a: Option<u64>, b| Ok(a.or(b));
-            cpu.install(|| {
-                // Halving the list would leave a number of threads such as 15 with uneven parts.
-                (0..pieces)
-                    .into_par_iter()
-                    .with_max_len(1)
-                    .map(run_piece)
-                    .try_reduce(|| None, earlier)
-            })??
-        }
-    };
+    let first_bad = AtomicU64::new(u64::MAX);
+    cpu.share((rows.div_ceil(piece_rows), Order::ByThread), cpu.threads(), |index| {
+        run_piece(index).map(|bad| _ = first_bad.fetch_min(bad.unwrap_or(u64::MAX), Relaxed))
+    })?;
+    let first_bad = Some(first_bad.into_inner()).filter(|&bad| bad != u64::MAX);
     // `compute` may have given up half way.
     cancel.check().map(|()| first_bad)
 }

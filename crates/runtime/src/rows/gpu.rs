@@ -59,7 +59,8 @@ impl Workspace {
     }
 
     fn reset_alarm(&mut self) -> Result<()> {
-        self.flag.bytes()?.fill(0);
+        // SAFETY: the flag is allocated, and no kernel is running that could write it.
+        unsafe { self.flag.ready()?.cast::<u32>().write_volatile(0) };
         self.lanes[0].stream.write(&self.alarm, 0, &[u64::MAX, self.flag.address()])
     }
 

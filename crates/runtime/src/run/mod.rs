@@ -26,6 +26,7 @@ pub use summary::{Ending, Run, Share};
 
 use crate::checkpoint::SavedShare;
 use crate::device::Report;
+use crate::eager::briefly;
 use crate::scheduler::{Scheduler, count};
 use crate::{Finished, JobEvent, Plan, Pool, Result};
 
@@ -200,7 +201,9 @@ impl Driver<'_, '_> {
             }
             let wake = self.scheduler.next_deadline().map_or(next_tick, |due| due.min(next_tick));
             self.journal.run.coordination_seconds += woken.elapsed().as_secs_f64();
-            let first = reports.recv_timeout(Duration::from_secs_f64((wake - now).max(0.0))).ok();
+            let deadline = Instant::now() + Duration::from_secs_f64((wake - now).max(0.0));
+            let first = briefly(|| reports.try_recv().ok())
+                .or_else(|| reports.recv_deadline(deadline).ok());
             woken = Instant::now();
             for (device, report) in first.into_iter().chain(reports.try_iter()) {
                 self.on_report(device, report)?;

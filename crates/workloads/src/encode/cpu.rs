@@ -20,12 +20,17 @@ pub(super) struct CpuRunner {
 impl Runner for CpuRunner {
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
         let job = &self.job;
-        on_cpu(&self.cpu, chunk, job.row_bytes(), LIGHT_PIECE, cancel, |_, input, output| match job
-            .is_double()
-        {
+        let compute = |input: &[u8], output: &mut [u8]| match job.is_double() {
             true => encode::<f64>(job, cancel, input, cast_slice_mut(output)),
             false => encode::<f32>(job, cancel, input, cast_slice_mut(output)),
-        })
+        };
+        let run = || {
+            on_cpu(&self.cpu, chunk, job.row_bytes(), LIGHT_PIECE, cancel, |_, input, output| {
+                compute(input, output)
+            })
+        };
+        // A long row is itself shared out.
+        if job.row_bytes().output > LIGHT_PIECE / 2 { self.cpu.install(run)? } else { run() }
     }
 }
 

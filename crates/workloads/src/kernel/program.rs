@@ -117,7 +117,7 @@ impl Program {
         let has_twin = *self.shape == *c"gpupool_search_launch";
         let symbol = if maximize && has_twin { "gpupool_maximize" } else { &self.symbol };
         let kernel = module.kernel(&CString::new(symbol).map_err(Error::input)?)?;
-        let [threads, shared_bytes, units_per_block]: [u32; 3] = module.global(&self.shape)?;
+        let [threads, shared_bytes, units_per_block] = module.constant(&self.shape)?;
         if !(1..=1024).contains(&threads) {
             return Err(Error::input(format!(
                 "GPUPOOL_LAUNCH asks for {threads} threads, and a block has 1 to 1024"

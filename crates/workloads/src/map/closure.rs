@@ -50,9 +50,11 @@ impl Runner for ClosureRunner {
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
         let Self(ClosureJob { compute, bytes }, cpu) = &*self;
         // A row may cost anything, so even a few small ones are shared out.
-        on_cpu(cpu, chunk, *bytes, 1, cancel, |first, input, output| {
-            compute(*bytes, first, input, output);
-            None
-        })
+        cpu.install(|| {
+            on_cpu(cpu, chunk, *bytes, 1, cancel, |first, input, output| {
+                compute(*bytes, first, input, output);
+                None
+            })
+        })?
     }
 }

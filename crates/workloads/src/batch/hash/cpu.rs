@@ -20,14 +20,21 @@ const STRIDE: usize = 64 << 20;
 /// Fewer rows than this leave too many lanes empty.
 const FEWEST_ROWS: usize = 3;
 
-/// Hashes one row. It gives up if cancelled, and may use the current rayon pool if `shares`.
-pub(super) fn plain(algorithm: Algorithm, (row, digest): Task, shares: bool, cancel: &Cancel) {
+/// Hashes one row. It gives up if cancelled.
+pub(super) fn plain(
+    algorithm: Algorithm,
+    (row, digest): Task,
+    threads: Option<&Cpu>,
+    cancel: &Cancel,
+) {
     let parts = row.chunks(STRIDE).take_while(|_| cancel.check().is_ok());
     match algorithm {
         Algorithm::Blake3 => {
             let mut hasher = blake3::Hasher::new();
             parts.for_each(|part| {
-                _ = if shares { hasher.update_rayon(part) } else { hasher.update(part) }
+                let shared =
+                    threads.and_then(|cpu| cpu.install(|| _ = hasher.update_rayon(part)).ok());
+                shared.unwrap_or_else(|| _ = hasher.update(part));
             });
             hasher.finalize_xof().fill(digest);
         }
@@ -41,6 +48,7 @@ pub(super) fn plain(algorithm: Algorithm, (row, digest): Task, shares: bool, can
 
 /// Hashes `count` rows.
 fn all<'a>(
+    cpu: &Cpu,
     algorithm: Algorithm,
     tasks: impl Iterator<Item = Task<'a>>,
     count: usize,
@@ -54,8 +62,8 @@ fn all<'a>(
         if suits && count >= FEWEST_ROWS {
             return Some(task);
         }
-        let shares = task.0.len() >= SHARED_BYTES && rayon::current_thread_index().is_some();
-        plain(algorithm, task, shares, cancel);
+        let threads = (task.0.len() >= SHARED_BYTES).then_some(cpu);
+        plain(algorithm, task, threads, cancel);
         None
     });
     match algorithm {
@@ -94,7 +102,7 @@ impl Runner for CpuRunner {
                     .chunks_exact_mut(hash.length)
                     .zip(rows)
                     .map(|(digest, row)| (row, digest));
-                all(hash.algorithm, tasks, count, cancel);
+                all(&self.cpu, hash.algorithm, tasks, count, cancel);
             });
         }
         let ragged = Ragged::new(chunk, hash.length)?;
@@ -110,6 +118,7 @@ impl Runner for CpuRunner {
                     .map(span)
                     .map(|[start, end]| &data[(start - base) as usize..(end - base) as usize]);
                 all(
+                    &self.cpu,
                     hash.algorithm,
                     rows.zip(output.chunks_exact_mut(hash.length)),
                     spans.len() / 16,

@@ -64,7 +64,7 @@ impl GpuRunner {
             cpu::plain(
                 hash.algorithm,
                 (data.as_host().expect("it is on the host"), &mut digests),
-                false,
+                None,
                 cancel,
             );
             return cancel.check().and_then(|()| output.write(0, &digests));

@@ -18,7 +18,7 @@ const EDGES: [usize; 14] =
 fn reference<'a>(hash: Hash, rows: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
     let digest = |row| {
         let mut digest = vec![0; hash.length];
-        cpu::plain(hash.algorithm, (row, &mut digest), false, &Cancel::default());
+        cpu::plain(hash.algorithm, (row, &mut digest), None, &Cancel::default());
         digest
     };
     rows.flat_map(digest).collect()
