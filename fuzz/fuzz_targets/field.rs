@@ -32,7 +32,7 @@ fn circuit(choice: u8, bytes: &[u8]) -> Option<()> {
     } else {
         let witness = accepted_from(&path, circuit.read_witness(&path))?;
         let (verdict, _) = witness.check(&POOL, &Options::unsaved()).unwrap();
-        assert!(verdict.violated.iter().all(|&row| row < circuit.constraints()));
+        assert!(verdict.violated_rows.iter().all(|&row| row < circuit.constraints()));
     }
     Some(())
 }

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import _native
 from ._numbers import whole
-from ._run import Run
+from ._run import Run, run_from_json
 
 Labels = Callable[[], Sequence[Hashable]]
 
@@ -123,3 +123,23 @@ def fix(graph: _native.Graph, labels: Labels, fixed: Mapping[Any, int]) -> None:
         if node not in vertices:
             raise ValueError(f"fixed: the graph has no node {node!r}")
         graph.fix(vertices[node], whole(f"the color of node {node!r}", color, 32))
+
+
+def convert_all(
+    pool: _native.Pool, graphs: Iterable[Any], header: bool | None, fixed: Mapping[Any, int] | None
+) -> list[tuple[_native.Graph, Labels]]:
+    if isinstance(graphs, str | os.PathLike | Mapping) or hasattr(graphs, "adjacency"):
+        raise ValueError("this is one graph: put it in a list, or call color")
+    converted = [convert(pool, graph, header) for graph in graphs]
+    if fixed:
+        for graph, labels in converted:
+            fix(graph, labels, fixed)
+    return converted
+
+
+def results(outcome: Any, labels: list[Labels], colorings: list[Any]) -> list[ColorResult]:
+    run = run_from_json(outcome["run"])
+    return [
+        ColorResult(**result, run=run, _labels=names, _colors=coloring)
+        for result, names, coloring in zip(outcome["result"], labels, colorings, strict=True)
+    ]

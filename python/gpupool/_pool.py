@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import json
 import operator
 import os
@@ -237,29 +236,9 @@ class Pool(_native.Pool):
         A long search saves its progress, and the same call resumes it, also after Ctrl-C or a
         crash. `checkpoint` names a file for that, or is False for none. `fresh` starts again.
         """
-        if isinstance(problem, Kernel):
-            problem = _search.OwnScore(bind(problem, data), minimize, maximize)
-        elif not isinstance(problem, _search.Problem):
-            kind = type(problem).__name__
-            raise TypeError(f"the problem must be a Qubo, MaxCut, Labs or Kernel, not {kind}")
-        elif (data is not None) or (minimize, maximize) != (None, None):
-            raise ValueError("data, minimize and maximize are for a Kernel")
-        if not isinstance(range, builtins.range | None):
-            raise TypeError(f"give the keys as range(A, B), not {range!r}")
-        if range is not None and (range.step != 1 or not 0 <= range.start <= range.stop <= 2**64):
-            raise ValueError(f"{range} is not a range of keys from 0 to 2**64, in steps of 1")
-        if not 0 <= top < 2**32:
-            raise ValueError(f"top must be from 1 to 10000, not {top}")
-        outcome = self._search(
-            problem._native,
-            None if range is None else (range.start, range.stop),
-            whole("top", top, 32),
-            None if stop_at is None else _search.target(problem, stop_at),
-            time_limit=self._time_limit(time_limit),
-            checkpoint=checkpoint,
-            fresh=fresh,
-        )
-        return _search.result_from_json(problem, json.loads(outcome))
+        asked = _search.choose(problem, data, minimize, maximize)
+        limit = self._time_limit(time_limit)
+        return _search.run(self, asked, range, top, stop_at, limit, checkpoint, fresh)
 
     def _seed(self, given: int | None) -> int:
         return (self._defaults.seed or 0) if given is None else given
@@ -306,20 +285,14 @@ class Pool(_native.Pool):
         list's first row is names. The same call goes on where one stopped; see `search` for
         `checkpoint` and `fresh`.
         """
-        if isinstance(graphs, str | os.PathLike | Mapping) or hasattr(graphs, "adjacency"):
-            raise ValueError("this is one graph: put it in a list, or call color")
-        defaults = self._defaults
-        converted = [_color.convert(self, graph, header) for graph in graphs]
-        for graph, labels in converted if fixed else []:
-            _color.fix(graph, labels, fixed or {})
+        converted, defaults = _color.convert_all(self, graphs, header, fixed), self._defaults
         count = defaults.replicas if replicas is None else replicas
         interval = defaults.sync_interval if sync_interval_ms is None else sync_interval_ms / 1000
+        is_auto = count is None or str(count).lower() == "auto"
         text, colorings = self._color(
             [graph for graph, _ in converted],
             colors=None if colors is None else whole("colors", colors, 32),
-            replicas=None
-            if count is None or str(count).lower() == "auto"
-            else whole("replicas", count, 32),
+            replicas=None if is_auto else whole("replicas", count, 32),
             steps=None if steps is None else whole("steps", steps, 64),
             seed=whole("seed", self._seed(seed), 64),
             sync_interval=interval,
@@ -327,14 +300,7 @@ class Pool(_native.Pool):
             checkpoint=checkpoint,
             fresh=fresh,
         )
-        outcome = json.loads(text)
-        run = run_from_json(outcome["run"])
-        return [
-            _color.ColorResult(**result, run=run, _labels=labels, _colors=coloring)
-            for result, (_, labels), coloring in zip(
-                outcome["result"], converted, colorings, strict=True
-            )
-        ]
+        return _color.results(json.loads(text), [labels for _, labels in converted], colorings)
 
     def hash(
         self, algorithm: str, rows: Any, length: int = 32, *, device: object = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import json
 import math
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sized
@@ -11,6 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from . import _native
+from ._kernel import Kernel, bind
 from ._numbers import whole
 from ._run import Run, run_from_json
 
@@ -197,3 +199,44 @@ def result_from_json(problem: Problem, outcome: dict[str, Any]) -> SearchResult:
     ]
     variables = problem._labels or result.get("variables")
     return SearchResult(best, variables, result.get("reached"), run_from_json(outcome["run"]))
+
+
+def choose(
+    problem: Problem | Kernel, data: Any, minimize: bool | None, maximize: bool | None
+) -> Problem:
+    if isinstance(problem, Kernel):
+        return OwnScore(bind(problem, data), minimize, maximize)
+    if not isinstance(problem, Problem):
+        kind = type(problem).__name__
+        raise TypeError(f"the problem must be a Qubo, MaxCut, Labs or Kernel, not {kind}")
+    if data is not None or (minimize, maximize) != (None, None):
+        raise ValueError("data, minimize and maximize are for a Kernel")
+    return problem
+
+
+def run(
+    pool: _native.Pool,
+    problem: Problem,
+    keys: range | None,
+    top: int,
+    stop_at: float | Decimal | None,
+    time_limit: float | None,
+    checkpoint: str | os.PathLike[str] | bool,
+    fresh: bool,
+) -> SearchResult:
+    if not isinstance(keys, range | None):
+        raise TypeError(f"give the keys as range(A, B), not {keys!r}")
+    if keys is not None and (keys.step != 1 or not 0 <= keys.start <= keys.stop <= 2**64):
+        raise ValueError(f"{keys} is not a range of keys from 0 to 2**64, in steps of 1")
+    if not 0 <= top < 2**32:
+        raise ValueError(f"top must be from 1 to 10000, not {top}")
+    outcome = pool._search(
+        problem._native,
+        None if keys is None else (keys.start, keys.stop),
+        whole("top", top, 32),
+        None if stop_at is None else target(problem, stop_at),
+        time_limit=time_limit,
+        checkpoint=checkpoint,
+        fresh=fresh,
+    )
+    return result_from_json(problem, json.loads(outcome))

@@ -183,7 +183,7 @@ def test_a_broken_candidate_costs_the_others_nothing(cpu):
         [Path("adder.kmx"), b"X", "gone"], cases=[([3, 5], [8, 5])]
     )
     assert (good.error, good.shots, good.failures.value) == (None, 1, 0)
-    assert broken.error == "<candidate 1>: line 1: X takes 1 qubit, not 0"
+    assert broken.error == "<candidate 1>:1: X takes 1 qubit, not 0"
     assert pickle.loads(pickle.dumps([good, missing])) == [good, missing]
     with pytest.raises(ValueError, match="gone: No such file"):
         _ = missing.score

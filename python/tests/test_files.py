@@ -86,6 +86,8 @@ def test_the_first_bad_row_of_a_parquet_file_is_named(pool, row, message):
         ("0,1,2\n1.5,-2,3\n0.25,0,1000\n7,8,-9.5\n", {"header": True}),
         ('a,b,Kind,c\n1.5,-2,"x, y",3\n0.25,0,big cat,1000\n7,8,z,-9.5\n', {"label": "kind"}),
         ("y,a,b,c\nred,1.5,-2,3\n#00ff00,0.25,0,1000\nx;z,7,8,-9.5\n,,,\n", {"label": "y"}),
+        ('y,a,b,c\nred,1.5,-2,3\n"# 2",0.25,0,1000\n# 3,1,1,1\nx,7,8,-9.5\n', {"label": "y"}),
+        ("a,b,c,ge\u0301ne\n1.5,-2,3,0\n0.25,0,1000,1\n7,8,-9.5,0\n", {"label": "g\xe9ne"}),
         ("# a,b,c,y\n1.5,-2,3,0\n0.25,0,1000,1\n7,8,-9.5,0\n", {"label": "y"}),
         ('"a" "b" "c"\n"1" 1.5 -2 3\n"2" 0.25 0 1000\n"3" 7 8 -9.5\n', {}),
         ("1.5,-2,3\r0.25,0,1000\r7,8,-9.5\n", {}),
@@ -105,37 +107,37 @@ def test_csv_as_people_save_it(cpu, text, options, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\n1,2\n\n3,x\n", 'row 1: line 4: column "b": "x" is not a number'),
-        ("1,2\n,4\n5,6\n", 'row 1: line 2: column "0": the cell is empty'),
-        ("NA,2\n3,4\n", 'row 0: line 1: column "0": "NA" is not a number'),
-        ("1,2\n#N/A,4\n", 'row 1: line 2: column "0": "#N/A" is not a number'),
-        ("1,2\n,\n3,4\n", "row 1: line 2: all its cells are empty"),
-        ("1,2\n3,4,5\n6,7,8\n", "row 0: line 1: it has 2 values"),
+        ("a,b\n1,2\n\n3,x\n", ':4: row 1: column "b": "x" is not a number'),
+        ("1,2\n,4\n5,6\n", ':2: row 1: column "0": the cell is empty'),
+        ("NA,2\n3,4\n", ':1: row 0: column "0": "NA" is not a number'),
+        ("1,2\n#N/A,4\n", ':2: row 1: column "0": "#N/A" is not a number'),
+        ("1,2\n,\n3,4\n", ":2: row 1: all its cells are empty"),
+        ("1,2\n3,4,5\n6,7,8\n", ":1: row 0: it has 2 values"),
         ("1,2,3\n0.5,1,2\n", "--header"),
-        ("1,2\n3,4\n5", "row 2: line 3: it has 1 values"),
+        ("1,2\n3,4\n5", ":3: row 2: it has 1 values"),
         ("5;2\n1,234;4\n", "could be a fraction or thousands"),
         ("0,1\n0.6,0.8\n", "--header"),
         ("", "there are no rows"),
-        ('1,2\n3,"4\n5,6\n', "line 2: a quote that opens here is not closed"),
-        ('1 2\n# sensor "B moved\n3 4\n# "C too\n5 6\n', "line 2: a quote that opens"),
-        ('x\r\n1.5\r\n""\r\n2.5\r\n', "row 1: line 3: all its cells are empty"),
+        ('1,2\n3,"4\n5,6\n', ":2: a quote that opens here is not closed"),
+        ('1 2\n# sensor "B moved\n3 4\n# "C too\n5 6\n', ":2: a quote that opens"),
+        ('x\r\n1.5\r\n""\r\n2.5\r\n', ":3: row 1: all its cells are empty"),
     ],
 )
 def test_a_bad_csv_file_says_where_and_why(cpu, text, message):
     Path("in.csv").write_text(text)
-    with pytest.raises(ValueError, match=f"^in.csv: .*{message}"):
+    with pytest.raises(ValueError, match=f"^in.csv.*{message}"):
         cpu.encode("in.csv", 2)
 
 
 def test_labels_that_are_not_utf_8_are_not_merged(cpu):
     Path("in.csv").write_bytes("a,b,y\n1,2,café\n3,4,cafè\n".encode("latin-1"))
-    with pytest.raises(ValueError, match="line 2: the label is not UTF-8"):
+    with pytest.raises(ValueError, match=":2: the label is not UTF-8"):
         list(cpu.loader("in.csv", 1, label="y"))
 
 
 def test_a_first_row_of_missing_values_is_no_header(cpu):
     Path("in.csv").write_text(",,cat\n1,2,dog\n3,4,cat\n")
-    with pytest.raises(ValueError, match="row 0: line 1"):
+    with pytest.raises(ValueError, match=":1: row 0"):
         cpu.encode("in.csv", 2, label=2)
 
 

@@ -1,6 +1,6 @@
 //! The pool's methods for prime fields.
 
-use crate::{Field, Options, Outcome, Pool, Result, Verdict, Witness};
+use crate::{Field, Options, Outcome, Pool, Result, Witness, WitnessCheck};
 
 impl Pool {
     /// The field `bn254`, `bn254-fq`, `bls12-381` or `secp256k1`, or that of any odd prime below
@@ -26,12 +26,16 @@ impl Pool {
     ///
     /// let circuit = R1cs::read("circuit.r1cs")?.with_names("circuit.sym")?;
     /// let witness = circuit.read_witness("witness.wtns")?;
-    /// for row in Pool::new("auto")?.check_witness(witness, &Options::default())?.result.violated {
+    /// for row in Pool::new("auto")?.check_witness(witness, &Options::default())?.result.violated_rows {
     ///     println!("row {row}: {:?}", circuit.signals_in(row));
     /// }
     /// # Ok::<(), gpupool::Error>(())
     /// ```
-    pub fn check_witness(&self, witness: Witness, options: &Options) -> Result<Outcome<Verdict>> {
+    pub fn check_witness(
+        &self,
+        witness: Witness,
+        options: &Options,
+    ) -> Result<Outcome<WitnessCheck>> {
         let (result, run) = witness.check(self.runtime(), options)?;
         Ok(Outcome { result, run })
     }

@@ -50,8 +50,8 @@ pub use gpupool_workloads::encode::{
     Batch, Batches, Batching, Encode, Encoding, Entanglement, Loader, Precision, Rotation,
 };
 pub use gpupool_workloads::field::{
-    AtZero, ByteOrder, Field, FieldArray, Operand, Prime, R1cs, Reading, U256, Values, Verdict,
-    Witness, decimal,
+    AtZero, ByteOrder, Field, FieldArray, Operand, Prime, R1cs, Reading, U256, Values, Witness,
+    WitnessCheck, decimal,
 };
 #[doc(hidden)]
 pub use gpupool_workloads::kernel::look_in_python_path;

@@ -1,7 +1,6 @@
 //! Named sets of defaults, from `gpupool.toml`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -16,7 +15,7 @@ use crate::{Color, Error, Result};
 
 const FILE_NAME: &str = "gpupool.toml";
 const VERSION: u32 = 1;
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 /// How many replicas a coloring has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -126,24 +125,18 @@ struct Versioned {
 }
 
 fn read(path: &Path) -> Result<BTreeMap<String, Profile>> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path);
-    file.and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|why| Error::io(path, why))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::input("the file is over 1 MiB").at(path.display()));
-    }
+    let bytes = gpupool_workloads::read_up_to(path, MAX_BYTES)?;
     let text = gpupool_workloads::decode_text(&bytes);
     let refuse = |why: toml::de::Error| {
         let line = 1 + text[..why.span().map_or(0, |span| span.start)].matches('\n').count();
-        Error::input(why.message()).at(format!("{}:{line}", path.display()))
+        Error::input(why.message()).at_line(line as u64).in_file(path)
     };
     match toml::from_str::<Versioned>(&text).map_err(refuse)?.version {
         None | Some(VERSION) => Ok(toml::from_str::<Config>(&text).map_err(refuse)?.profile),
         Some(other) => Err(Error::input(format!(
             "this gpupool reads version {VERSION}, and the file has version {other}"
         ))
-        .at(path.display())),
+        .in_file(path)),
     }
 }
 

@@ -55,7 +55,7 @@ impl Key {
                  GPUPOOL_KEY or key=, or in Python its bytes",
             ));
         }
-        let refuse = |why: String| Error::input(why).at(path.display());
+        let refuse = |why: String| Error::input(why).in_file(path);
         let file = File::open(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => refuse(
                 "there is no such key file: copy it from a worker, or make one with \
@@ -72,7 +72,7 @@ impl Key {
                 "other users have access to this key (mode {mode:04o}): run `chmod 600` on it"
             )));
         }
-        String::from_utf8_lossy(&bytes).parse().map_err(|error: Error| error.at(path.display()))
+        String::from_utf8_lossy(&bytes).parse().map_err(|error: Error| error.in_file(path))
     }
 
     /// Writes a new file of mode 0600, whole or not at all. It never replaces one.
@@ -88,7 +88,7 @@ impl Key {
         };
         write().map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => {
-                Error::input("it exists, and a key never overwrites a file").at(path.display())
+                Error::input("it exists, and a key never overwrites a file").in_file(path)
             }
             _ => Error::io(path, error),
         })

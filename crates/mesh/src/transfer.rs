@@ -237,6 +237,6 @@ struct HostBytes(Buffer);
 
 impl AsRef<[u8]> for HostBytes {
     fn as_ref(&self) -> &[u8] {
-        self.0.as_host().expect("only host memory is wrapped")
+        self.0.host_bytes()
     }
 }

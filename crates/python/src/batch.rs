@@ -72,7 +72,7 @@ impl Rows {
             return Ok(rows.into_iter().map(borrow).collect());
         }
         let mut copy = Output::allocate(Place::Host, total).map_err(exception)?;
-        let data = copy.as_host().expect("it is on the host");
+        let data = copy.host_bytes();
         for (row, &[start, end]) in rows.into_iter().zip(&spans) {
             data[start as usize..end as usize].copy_from_slice(row.as_bytes());
         }

@@ -238,7 +238,11 @@ impl R1cs {
         call::run(witness.py(), Options::unsaved(), |options| {
             let witness = self.0.witness(input.open(prime, Reading::default())?)?;
             let outcome = pool.pool.check_witness(witness, options)?;
-            outcome.run.complete.then_some(outcome.result.violated).ok_or_else(Error::interrupted)
+            outcome
+                .run
+                .complete
+                .then_some(outcome.result.violated_rows)
+                .ok_or_else(Error::interrupted)
         })
     }
 }

@@ -31,15 +31,17 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
-    /// Files, lines, rows and devices, innermost first.
+    /// Files, rows and devices, innermost first.
     places: Vec<String>,
+    /// A line whose file has not been named yet.
+    line: Option<u64>,
     cause: String,
 }
 
 impl Error {
     /// An error with no place yet.
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, places: Vec::new(), cause: cause.to_string() }
+        Self { kind, places: Vec::new(), line: None, cause: cause.to_string() }
     }
 
     /// An [`ErrorKind::Input`] error.
@@ -57,22 +59,29 @@ impl Error {
         Self::new(ErrorKind::Interrupted, "interrupted")
     }
 
-    /// A failure to use the file at `path`. It is the user's when they named the wrong place.
+    /// A failure to use the file at `path`.
     pub fn io(path: &Path, error: io::Error) -> Self {
-        use io::ErrorKind::*;
-        let kind = match error.kind() {
-            NotFound | PermissionDenied | IsADirectory | NotADirectory | InvalidData
-            | InvalidInput | InvalidFilename | UnexpectedEof => ErrorKind::Input,
-            _ => ErrorKind::System,
-        };
-        Self::new(kind, error).at(path.display())
+        Self::from(error).in_file(path)
     }
 
-    /// Names a place around the error: a row, then its file, say.
+    /// Names a place around the error: a row, then its device, say.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
         self.places.push(place.to_string());
         self
+    }
+
+    /// Names the line of text, from 1, that the error is in.
+    #[must_use]
+    pub fn at_line(self, number: u64) -> Self {
+        Self { line: Some(number), ..self }
+    }
+
+    /// Names the file around the error, as `FILE:LINE` if it has a line.
+    #[must_use]
+    pub fn in_file(mut self, path: impl AsRef<Path>) -> Self {
+        let line = self.line.take().map(|line| format!(":{line}")).unwrap_or_default();
+        self.at(format!("{}{line}", path.as_ref().display()))
     }
 
     /// Whose fault it is.
@@ -84,8 +93,22 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.places.iter().rev().try_for_each(|place| write!(f, "{place}: "))?;
+        self.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
         f.write_str(&self.cause)
     }
 }
 
 impl std::error::Error for Error {}
+
+/// It is the user's fault when they named the wrong place, or a file whose contents are wrong.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        let kind = match error.kind() {
+            NotFound | PermissionDenied | IsADirectory | NotADirectory | InvalidData
+            | InvalidInput | InvalidFilename | UnexpectedEof => ErrorKind::Input,
+            _ => ErrorKind::System,
+        };
+        Self::new(kind, error)
+    }
+}

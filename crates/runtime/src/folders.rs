@@ -1,5 +1,6 @@
 //! Where files are: gpupool's own, and the ones that users name.
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -29,6 +30,15 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
+}
+
+/// Opens a user's input, which is standard input if it is named `-`.
+pub fn open_input(path: &Path) -> io::Result<fs::File> {
+    if path == "-" {
+        io::stdin().as_fd().try_clone_to_owned().map(Into::into)
+    } else {
+        fs::File::open(path)
+    }
 }
 
 /// The absolute path of the file that `path` leads to, even if that does not exist yet. Replacing
@@ -62,13 +72,14 @@ pub fn check_distinct(output: &Path, in_use: &[&Path]) -> Result<()> {
     let same =
         |&other: &&Path| is_same(if other == "-" { "/dev/stdin".as_ref() } else { other }, output);
     if in_use.iter().any(same) {
-        return Err(Error::input("the output would overwrite an input or the checkpoint")
-            .at(output.display()));
+        return Err(
+            Error::input("the output would overwrite an input or the checkpoint").in_file(output)
+        );
     }
     let mut streams = [Handle::stdout(), Handle::stderr()].into_iter().flatten();
     if Handle::from_path(output).is_ok_and(|file| streams.any(|stream| stream == file)) {
         let cause = "stdout or stderr goes to this file, which the output would replace";
-        return Err(Error::input(cause).at(output.display()));
+        return Err(Error::input(cause).in_file(output));
     }
     Ok(())
 }

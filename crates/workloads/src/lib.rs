@@ -1,6 +1,7 @@
 //! The things that a pool can compute.
 
 pub mod batch;
+mod bits;
 pub mod circuit;
 pub mod color;
 pub mod encode;
@@ -23,3 +24,4 @@ mod whole_file;
 pub use gpupool_kernels::element::Element;
 pub use registry::{Check, Measurement, WORKLOADS, Workload, rebuild};
 pub use text::decode as decode_text;
+pub use whole_file::read_up_to;

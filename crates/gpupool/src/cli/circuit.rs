@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use clap::{ArgGroup, Args};
+use gpupool_runtime::buffer::Buffer;
+use gpupool_runtime::folders;
 use gpupool_workloads::circuit;
 
 use super::output::OutputFile;
@@ -13,6 +15,8 @@ use super::values;
 use super::{Exit, Session};
 use crate::circuit::{Cases, Curve, Shake, Verdict};
 use crate::{Candidate, Check, Ending, Error, ErrorKind, Outcome, Result, Simulate};
+
+const LONGEST_NAME: u64 = 1 << 16;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("check")))]
@@ -55,9 +59,7 @@ impl Arguments {
             _ if self.expect.is_empty() => Check::None,
             _ => Check::Expect(self.expect.join("; ").parse()?),
         };
-        let hash = |path: &Path| {
-            std::fs::read(path).map(|bytes| Shake::of(&bytes)).map_err(|why| Error::io(path, why))
-        };
+        let hash = |path| Buffer::of_file(path).map(|file| Shake::of(file.host_bytes()));
         Ok(Simulate {
             shots: self.shots,
             seed,
@@ -102,15 +104,23 @@ fn stream(
     file: Option<OutputFile>,
     session: &Session,
 ) -> Result<Exit> {
-    let names: Box<dyn Read + Send> = match list.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ if list.is_dir() => return Err(Error::input("the list is a folder").at(list.display())),
-        _ => Box::new(std::fs::File::open(list).map_err(|why| Error::io(list, why))?),
-    };
+    if list.is_dir() {
+        return Err(Error::input("the list is a folder").in_file(list));
+    }
+    let names = folders::open_input(list).map_err(|why| Error::io(list, why))?;
     let (failed, failure) = mpsc::channel();
-    let lines = BufReader::new(names)
-        .split(b'\n')
-        .map_while(move |line| line.map_err(|why| failed.send(why)).ok());
+    let mut names = BufReader::new(names);
+    let mut next_line = move || {
+        let mut line = Vec::new();
+        match names.by_ref().take(LONGEST_NAME).read_until(b'\n', &mut line)? as u64 {
+            0 => Ok(None),
+            LONGEST_NAME => {
+                Err(Error::input("a line is over 64 KiB long, and so is no file's name"))
+            }
+            _ => Ok(Some(line)),
+        }
+    };
+    let lines = std::iter::from_fn(move || next_line().map_err(|why| failed.send(why)).ok()?);
     let name = |line: Vec<u8>| {
         String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()
     };
@@ -129,13 +139,13 @@ fn stream(
     // No checkpoint holds these verdicts, so they are written however the stream has ended.
     file.filter(|_| !is_empty).map_or(Ok(()), |file| file.write(&kept)).and(printed)?;
     if let Ok(why) = failure.try_recv() {
-        return Err(Error::io(list, why));
+        return Err(why.in_file(list));
     }
     Ok(match verdicts.ending() {
         Some(Ending::Interrupted) => session.interruption(),
         Some(Ending::TimeLimit) => Exit::or_worse(worst, Exit::TimeLimit),
         // So that a generator that has crashed does not pass.
-        _ if is_empty => return Err(Error::input("the list names no files").at(list.display())),
+        _ if is_empty => return Err(Error::input("the list names no files").in_file(list)),
         _ => worst,
     })
 }

@@ -69,7 +69,7 @@ fn outputs(arguments: &Arguments, session: &Session) -> Result<Vec<Option<Output
     };
     std::fs::create_dir_all(folder).map_err(|why| match why.kind() {
         std::io::ErrorKind::AlreadyExists => {
-            Error::input("for several graphs, -o names a folder").at(folder.display())
+            Error::input("for several graphs, -o names a folder").in_file(folder)
         }
         _ => Error::io(folder, why),
     })?;
@@ -78,8 +78,9 @@ fn outputs(arguments: &Arguments, session: &Session) -> Result<Vec<Option<Output
         let path =
             folder.join(graph.file_name().unwrap_or_default()).with_added_extension("coloring");
         if !taken.insert(path.clone()) {
-            return Err(Error::input("two graphs have this name, and would share an output")
-                .at(graph.display()));
+            return Err(
+                Error::input("two graphs have this name, and would share an output").in_file(graph)
+            );
         }
         // Only a file that is already there can be an input.
         session

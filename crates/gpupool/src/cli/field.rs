@@ -8,7 +8,9 @@ use gpupool_workloads::field::{Evaluated, Evaluation};
 use serde::Serialize;
 
 use super::{Exit, Session};
-use crate::{AtZero, ByteOrder, Ending, Field, Outcome, Prime, R1cs, Reading, Result, Verdict};
+use crate::{
+    AtZero, ByteOrder, Ending, Field, Outcome, Prime, R1cs, Reading, Result, WitnessCheck,
+};
 
 /// The signals of a row that the text shows.
 const SIGNALS_SHOWN: usize = 12;
@@ -158,10 +160,10 @@ fn check(arguments: Check, session: &Session) -> Result<Exit> {
 
     let failures = verdicts.iter().filter_map(|verdict| verdict.as_ref().err());
     let failure = failures.map(|error| session.fail(error)).reduce(Exit::or_worse);
-    let is_violated = verdicts.iter().flatten().any(|verdict| !verdict.violated.is_empty());
+    let is_violated = verdicts.iter().flatten().any(|verdict| !verdict.violated_rows.is_empty());
     let mut verdicts = verdicts.into_iter();
     let entry = |path: &PathBuf| match (path.display().to_string(), verdicts.next()) {
-        (file, Some(Ok(Verdict { constraints, violated: mut rows }))) => {
+        (file, Some(Ok(WitnessCheck { constraints, violated_rows: mut rows }))) => {
             let violated = rows.len();
             rows.truncate(if all { violated } else { first });
             let signals =

@@ -28,7 +28,7 @@ pub fn check_name(path: &Path, written: &[&str]) -> Result<()> {
         ["npy", "npz", "parquet", "arrow", "xlsx", "kmb", "gz", "txt", "csv", "tsv", "json"];
     if is_named(path, &known) && !is_named(path, written) {
         let cause = format!("this command does not write that format: name a .{} file", written[0]);
-        return Err(Error::input(cause).at(path.display()));
+        return Err(Error::input(cause).in_file(path));
     }
     Ok(())
 }
@@ -38,15 +38,13 @@ impl OutputFile {
     pub fn new(path: &Path, in_use: &[&Path]) -> Result<Self> {
         let file = Self { path: folders::resolve(path)?, is_alone: false };
         if path.is_dir() {
-            return Err(Error::input("the output is a folder").at(path.display()));
+            return Err(Error::input("the output is a folder").in_file(path));
         }
         if !file.is_special() {
             folders::check_distinct(path, in_use)?;
             // The error names the draft, which the user has never heard of.
             file.draft().map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => {
-                    Error::input("its folder does not exist").at(path.display())
-                }
+                io::ErrorKind::NotFound => Error::input("its folder does not exist").in_file(path),
                 kind => Error::io(path, kind.into()),
             })?;
         }

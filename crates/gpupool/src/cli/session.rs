@@ -55,7 +55,7 @@ impl Session {
             || [checkpoint, output].into_iter().flatten().any(|other| folders::is_same(path, other))
         {
             let cause = "telemetry needs a file that is not the output or the checkpoint";
-            return Err(Error::input(cause).at(path.display()));
+            return Err(Error::input(cause).in_file(path));
         }
         self.telemetry = Some(Telemetry::open(path, self.printer.clone())?);
         Ok(())
@@ -126,13 +126,15 @@ impl Session {
         let usual = Profile::usual_files().into_iter().chain(crate::Key::default_path());
         if named.chain(usual.filter(|file| file.exists())).any(|own| folders::is_same(&own, path)) {
             let cause = "the output would overwrite an input or the checkpoint";
-            return Err(Error::input(cause).at(path.display()));
+            return Err(Error::input(cause).in_file(path));
         }
         check_name(path, formats)
     }
 
     pub fn is_output_stdout(&self) -> bool {
-        self.settings.output.as_ref().is_some_and(|path| path == "-")
+        // A file that stdout goes to is refused, like any other output that would replace it.
+        let is_stdout = |path: &Path| path == "-" || path == "/dev/stdout" && !path.is_file();
+        self.settings.output.as_deref().is_some_and(is_stdout)
     }
 
     /// Prints `object` or `text`, and writes no file.

@@ -60,7 +60,7 @@ impl Settings {
         match (&self.profile, &self.config) {
             (Some(name), config) => Profile::load(name, config.as_deref()),
             (None, Some(config)) => {
-                Err(Error::input("name one of its profiles with --profile").at(config.display()))
+                Err(Error::input("name one of its profiles with --profile").in_file(config))
             }
             (None, None) => Ok(Profile::default()),
         }

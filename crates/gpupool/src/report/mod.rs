@@ -79,8 +79,7 @@ impl Report {
             if read == 0 {
                 break;
             }
-            let refuse =
-                |cause: String| Error::input(cause).at(format!("{}:{number}", name.display()));
+            let refuse = |cause: String| Error::input(cause).at_line(number).in_file(name);
             let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
             match serde_json::from_slice(line) {
                 Ok(line) => report.absorb(line).map_err(refuse)?,

@@ -161,7 +161,7 @@ pub static JOBS: [Job; 16] = [
             let circuit = R1cs::view("in.r1cs")?;
             let Outcome { result, run } =
                 pool.check_witness(circuit.read_witness("in.txt")?, options)?;
-            plain(Ok(Outcome { result: result.violated, run }))
+            plain(Ok(Outcome { result: result.violated_rows, run }))
         },
         has_checkpoint: false,
         ..PLAIN

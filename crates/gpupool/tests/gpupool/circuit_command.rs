@@ -30,14 +30,14 @@ fn columns(text: &str, column: usize) -> Vec<&str> {
 fn ranks_by_score_with_failures_last_and_keeps_json_in_order() {
     let (home, files) = (adders(), "circuit broken.kmx wrong.kmx many.bin few.kmx");
     let ran = home.run(&format!("{files} {ADDS}"));
-    ran.fails(2, "broken.kmx: line 2: CX takes 2 qubits, not 1");
+    ran.fails(2, "broken.kmx:2: CX takes 2 qubits, not 1");
     assert_eq!(columns(&ran.stdout, 1), ["few.kmx", "many.bin", "wrong.kmx", "broken.kmx"]);
     assert_eq!(columns(&ran.stdout, 0), ["1", "2", "-", "-"]);
 
     let result = home.run(&format!("{files} {ADDS} --json")).json(2)["result"].clone();
     assert_eq!(
         result[0],
-        json!({"file": "broken.kmx", "error": "broken.kmx: line 2: CX takes 2 qubits, not 1"})
+        json!({"file": "broken.kmx", "error": "broken.kmx:2: CX takes 2 qubits, not 1"})
     );
     let [low, high] = [0, 1].map(|end| result[1]["failure_interval"][end].as_f64().unwrap());
     assert!(low < 0.25 && 0.25 < high && high - low < 0.06);
@@ -89,7 +89,7 @@ fn a_check_that_makes_no_sense_says_why() {
         ("--official", "r0 and r1 of qubits"),
         ("--official --shots 5", "9024 shots"),
         ("--cases wide", "line 2 of the cases: \"16\" does not fit r1"),
-        ("--cases ragged", "ragged: line 2: it has 2 inputs and 1 outputs"),
+        ("--cases ragged", "ragged:2: it has 2 inputs and 1 outputs"),
         ("--shots 0", "shots must be from 1"),
     ] {
         home.run(&format!("circuit few.kmx {options}")).fails(2, message);

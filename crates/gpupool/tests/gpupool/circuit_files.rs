@@ -73,10 +73,10 @@ fn a_bad_line_is_refused_with_its_number() {
         ("Z_POW q0", "Z_POW needs an exponent"),
         ("INFO_TAG \"a\\t\"", "the only escapes are"),
     ] {
-        refuses(format!("X q0\n\n{line}\n"), &format!("c: line 3: {message}"));
+        refuses(format!("X q0\n\n{line}\n"), &format!("c:3: {message}"));
     }
     refuses("# nothing\n", "the file has no ops");
-    refuses(vec![b'x'; 2 << 20], "line 1: it is longer than 1 MiB");
+    refuses(vec![b'x'; 2 << 20], "c:1: the line is over 1 MiB long");
 }
 
 #[test]

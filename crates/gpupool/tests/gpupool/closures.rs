@@ -84,5 +84,5 @@ fn a_map_of_a_file_never_takes_an_unreadable_row_for_nan() {
     );
     home.write("in", "2,3\n4,x\n");
     let error = pool.map_file(&map, files, &Options::default()).unwrap_err();
-    assert!(error.to_string().contains("row 1: line 2"), "{error}");
+    assert!(error.to_string().contains(":2: row 1: "), "{error}");
 }

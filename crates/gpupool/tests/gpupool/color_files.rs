@@ -45,6 +45,20 @@ fn every_spelling_of_one_graph_gives_one_result() {
 }
 
 #[test]
+fn a_label_is_one_vertex_however_its_accents_are_encoded() {
+    let (joined, apart) = ("Zo\u{eb}", "Zoe\u{308}");
+    for (first, second) in [(joined, apart), (apart, joined)] {
+        let graph = format!("Al,{first}\n{second},Bo\nAl,Bo\n");
+        let home = Home::new();
+        home.write("graph", &graph);
+        home.write("fixed", format!("{second} 3\n"));
+        let coloring = home.run("color graph --fixed fixed -o -").stdout;
+        assert!(coloring.lines().any(|line| line == format!("{first} 3")), "{coloring}");
+        assert_eq!(read("", graph).0, [3, 3]);
+    }
+}
+
+#[test]
 fn labels_are_kept_and_a_coloring_can_be_fixed_in_them() {
     let text = "New York,São Paulo\nSão Paulo,007\n007,7\n\"a \"\"b\"\", c\",New York\n";
     let (counts, coloring) = read("", text);

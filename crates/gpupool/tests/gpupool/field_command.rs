@@ -53,7 +53,7 @@ fn what_is_wrong_is_named_and_no_output_is_left() {
         ("a a=a.txt a=b.json", "given twice"),
         ("a+b a=a.txt b=short.txt", "short.txt: it has 1 values, and a.txt has 3"),
         ("a/b a=a.txt b=b.json", "index 1: zero has no inverse"),
-        ("a a=a.txt --field 7", "a.txt: line 3: index 2: the value is not below"),
+        ("a a=a.txt --field 7", "a.txt:3: index 2: the value is not below"),
         ("a a=a.txt --field 9", "9 is not an odd prime"),
         ("a a=raw.bin", "--byte-order"),
         ("a+b a=a.txt b=raw.bin --byte-order big", "raw.bin: index 0: the value is not below"),

@@ -57,7 +57,7 @@ fn a_file_that_is_held_whole_has_a_largest_size() {
         ("circuit small --cases in", "limit of 1024 MiB"),
         ("search kernel in --range 0..1 --minimize", "limit of 64 MiB"),
         ("search kernel small --data in --range 0..1 --minimize", "limit of 16384 MiB"),
-        ("devices --config in --profile a", "over 1 MiB"),
+        ("devices --config in --profile a", "limit of 1 MiB"),
     ] {
         capped(&home, arguments, MEMORY_BYTES).fails(2, limit);
     }
@@ -65,10 +65,11 @@ fn a_file_that_is_held_whole_has_a_largest_size() {
 
 #[test]
 fn a_line_has_a_greatest_length() {
-    refuses("color /dev/zero", "", "over 256 KiB");
-    refuses("circuit /dev/zero", "", "longer than 1 MiB");
+    refuses("color /dev/zero", "", "over 1 MiB");
+    refuses("circuit /dev/zero", "", "over 1 MiB");
+    refuses("circuit --files-from /dev/zero", "", "over 64 KiB");
     let home = home_with_sparse_file(&("1,3\n".repeat(1 << 18) + "\""), 17 << 30);
-    capped(&home, ENCODE, 1 << 30).fails(2, "line 262145: the row is over the limit of 256 MiB");
+    capped(&home, ENCODE, 1 << 30).fails(2, "in:262145: the row is over the limit of 256 MiB");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod color;
 mod color_files;
 mod command;
 mod contents;
+mod copies;
 mod drivers;
 mod encode;
 mod field;

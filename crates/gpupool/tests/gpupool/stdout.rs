@@ -1,4 +1,4 @@
-//! `-o -`, and a stdout that takes nothing.
+//! `-` for stdin and stdout, and a stdout that takes nothing.
 
 use crate::command::{Home, Ran, closed_pipe};
 
@@ -11,10 +11,35 @@ fn a_dash_is_stdout_and_never_a_file() {
         assert_eq!((printed.code, home.run(&format!("{job} -o file")).code), (0, 0));
         assert_eq!(printed.stdout, std::fs::read_to_string(home.path("file")).unwrap());
     }
+    home.run("search labs --length 10 --json -o /dev/stdout").json(0);
     home.run("color graph -o - --json").fails(2, "without --json");
     home.write("rows", "3,4\n");
     home.run("encode rows --qubits 1 --encoding amplitude -o -").fails(2, "cannot go to stdout");
     assert!(!home.path("-").exists() && !home.path("-.partial").exists());
+}
+
+#[test]
+fn a_dash_is_stdin_for_any_input_that_is_read_once() {
+    let home = Home::new();
+    let piped = |arguments: &str, input: &str| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        std::io::Write::write_all(&mut writer, input.as_bytes()).unwrap();
+        drop(writer);
+        Ran::from(home.command(arguments).stdin(reader).output().unwrap())
+    };
+    for (job, input) in [
+        ("search qubo --format triples", "0 0 -1\n0 1 2\n1 1 -3\n"),
+        ("search maxcut", "3 2\n1 2 1\n2 3 1\n"),
+        ("color", "1 2\n2 3\n1 3\n"),
+        ("circuit", "APPEND_TO_REGISTER q0 r0\nX q0\n"),
+    ] {
+        home.write("file", input);
+        let expected = home.run(&format!("{job} file --json")).json(0)["result"].to_string();
+        let found = piped(&format!("{job} - --json"), input).json(0)["result"].to_string();
+        assert_eq!(found, expected.replace(":\"file\"", ":\"-\""));
+    }
+    piped("circuit -", "X q0\nY q0\n").fails(2, "-:2: \"Y\" is not a gate");
+    piped("encode - --qubits 1 --encoding amplitude -o out.npy", "3,4\n").fails(2, "ordinary file");
 }
 
 #[test]

@@ -344,7 +344,7 @@ impl<'a> Call<'a> {
         }
         self.landing.push_back(Box::pin(async move {
             join_all(arrivals).await;
-            let partial = bytes.as_host().expect("it is on the host").into();
+            let partial = bytes.host_bytes().into();
             let busy = Duration::from_nanos(busy_nanoseconds);
             (Report::Finished { id, partial, busy }, (is_bulky || last > 0).then_some(sent))
         }));

@@ -153,7 +153,7 @@ impl Client {
         let bytes = inputs.remove(0);
         let (host, device) = (self.host.clone(), device.clone());
         let start = move || {
-            let description = Description { workload, bytes: on_host(&bytes).into() };
+            let description = Description { workload, bytes: bytes.host_bytes().into() };
             let reporter = host.reporter(device.clone(), reports);
             host.start(&description, &*device, reporter)
         };
@@ -183,7 +183,7 @@ impl Client {
         let coming = self.obtain(inputs, outputs);
         Box::pin(async move {
             let (mut inputs, mut outputs) = coming.await?;
-            let brief = on_host(&inputs.pop().expect("the brief was put last")).into();
+            let brief = inputs.pop().expect("the brief was put last").host_bytes().into();
             let returning = outputs.iter().map(|to| to.buffer().clone()).collect();
             let shelf = &self.host.shelf;
             shelf.fill_in(&mut inputs, &held_inputs, |input| input)?;
@@ -326,8 +326,4 @@ impl Host {
 
 fn last_transfer(inputs: &[Data]) -> u64 {
     inputs.iter().map(|data| data.transfer).max().unwrap_or(0)
-}
-
-fn on_host(buffer: &Buffer) -> &[u8] {
-    buffer.as_host().expect("a worker's buffers are host memory")
 }

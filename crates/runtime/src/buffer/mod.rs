@@ -4,7 +4,6 @@ mod host;
 mod output;
 
 use std::any::Any;
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
@@ -13,7 +12,7 @@ use std::sync::Arc;
 pub use output::Output;
 
 use crate::cuda::{Card, Memory};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, folders};
 
 /// Keeps somebody else's memory alive.
 pub type Owner = Arc<dyn Any + Send + Sync>;
@@ -143,22 +142,19 @@ impl Buffer {
     /// The file must not change while the buffer lives.
     pub fn of_file(path: &Path) -> Result<Self> {
         let read = || {
-            let drain = |reader: &mut dyn Read| {
-                let mut bytes = Vec::new();
-                reader.read_to_end(&mut bytes).map(|_| Self::from_vec(bytes))
-            };
-            if path == "-" {
-                return drain(&mut std::io::stdin());
-            }
-            let mut file = File::open(path)?;
+            let mut file = folders::open_input(path)?;
             // SAFETY: the file is only read, and a job's input must not change while it runs.
             match unsafe { memmap2::Mmap::map(&file) } {
-                Ok(map) if !map.is_empty() => {
+                // Some of standard input may have been read already.
+                Ok(map) if !map.is_empty() && path != "-" => {
                     let (address, len) = (map.as_ptr() as u64, map.len());
                     // SAFETY: the map is its own owner.
                     Ok(unsafe { Self::borrow(Place::Host, address, len, Arc::new(map)) })
                 }
-                _ => drain(&mut file),
+                _ => {
+                    let mut bytes = Vec::new();
+                    file.read_to_end(&mut bytes).map(|_| Self::from_vec(bytes))
+                }
             }
         };
         read().map_err(|error| Error::io(path, error))
@@ -252,6 +248,14 @@ impl Buffer {
     pub fn as_host(&self) -> Option<&[u8]> {
         // SAFETY: the owner keeps them alive, and only an `Output`, which excludes readers, writes.
         self.host_pointer().map(|bytes| unsafe { &*bytes })
+    }
+
+    /// The bytes of a buffer that was made on the host, or brought there.
+    ///
+    /// # Panics
+    /// If it is not there.
+    pub fn host_bytes(&self) -> &[u8] {
+        self.as_host().expect("it is on the host")
     }
 
     fn host_pointer(&self) -> Option<*mut [u8]> {

@@ -36,6 +36,11 @@ impl Output {
         self.0.host_pointer().map(|bytes| unsafe { &mut *bytes })
     }
 
+    /// As [`Buffer::host_bytes`].
+    pub fn host_bytes(&mut self) -> &mut [u8] {
+        self.as_host().expect("it is on the host")
+    }
+
     /// The right to write some of the bytes.
     ///
     /// # Safety

@@ -59,7 +59,7 @@ impl From<Unusable> for Error {
 
 /// The checkpoint at `path`, if there is a file.
 pub(super) fn read(path: &Path) -> Result<Option<Saved>, Unusable> {
-    let refusal = |why: &str| Error::input(why).at(path.display());
+    let refusal = |why: &str| Error::input(why).in_file(path);
     let damaged = || Unusable::Damaged(refusal("this checkpoint is damaged or cut off"));
     let failed = |error| Unusable::Other(Error::io(path, error));
     match fs::metadata(path) {

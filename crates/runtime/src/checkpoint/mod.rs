@@ -58,10 +58,10 @@ fn private_file() -> OpenOptions {
 fn take_lock(path: &Path) -> Result<Lock> {
     let lock = Lock::take(path).map_err(|error| match error.kind() {
         // Before any work, this is the wrong place and not a failure of the system.
-        std::io::ErrorKind::ReadOnlyFilesystem => Error::input(error).at(path.display()),
+        std::io::ErrorKind::ReadOnlyFilesystem => Error::input(error).in_file(path),
         _ => Error::io(path, error),
     })?;
-    lock.ok_or_else(|| Error::input("another run is using this checkpoint").at(path.display()))
+    lock.ok_or_else(|| Error::input("another run is using this checkpoint").in_file(path))
 }
 
 impl Claim {
@@ -100,7 +100,7 @@ impl Claim {
                 "this checkpoint is for another job ({}), or its input or options have changed: name a new file",
                 other.title
             );
-            return Err(Error::input(cause).at(path.display()));
+            return Err(Error::input(cause).in_file(path));
         }
         Ok((Self { path, named: true, _lock: lock }, saved))
     }

@@ -141,7 +141,7 @@ impl Processor {
             Self::Gpu(gpu) => gpu.passed(),
         };
         if !passed.lock().contains(&name) {
-            check()?;
+            check().map_err(|why| why.at("it failed a test question"))?;
             passed.lock().push(name);
         }
         Ok(())

@@ -71,7 +71,7 @@ impl Sandbox {
         while let Ok(Request { units, brief, inputs, outputs }) = parent.receive() {
             let mut input = |len| {
                 let mut room = Output::allocate(Place::Host, len)?;
-                parent.read(room.as_host().expect("it is on the host"))?;
+                parent.read(room.host_bytes())?;
                 Ok(room.buffer().clone())
             };
             let inputs = inputs.into_iter().map(&mut input).collect::<Result<_>>()?;

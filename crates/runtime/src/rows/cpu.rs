@@ -59,7 +59,7 @@ pub fn on_cpu_with_inputs(
             Ok(compute(first, input, output))
         } else {
             let mut staged = Output::allocate(Place::Host, output.buffer().len())?;
-            let staged = staged.as_host().expect("it is on the host");
+            let staged = staged.host_bytes();
             let bad = compute(first, input, staged);
             output.write(0, staged).map(|()| bad)
         }

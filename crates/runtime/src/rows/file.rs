@@ -77,7 +77,7 @@ impl Partial {
             let file = file.map_err(failed)?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
-                    return Err(Error::input("another run is writing this file").at(path.display()));
+                    return Err(Error::input("another run is writing this file").in_file(path));
                 }
                 // Some network file systems have no locks.
                 Ok(()) | Err(TryLockError::Error(_)) => {}
@@ -161,7 +161,7 @@ pub struct RowFile {
 impl RowFile {
     /// A file of `header`, then `body_bytes` of rows. It must not be any of `inputs`.
     pub fn open(path: &Path, header: Vec<u8>, body_bytes: u64, inputs: &[&Path]) -> Result<Self> {
-        let refuse = |path: &Path, why: &str| Err(Error::input(why).at(path.display()));
+        let refuse = |path: &Path, why: &str| Err(Error::input(why).in_file(path));
         if path == "-" {
             return refuse(path, "this output cannot go to stdout: name a file");
         }
@@ -230,7 +230,7 @@ impl RowFile {
             self.is_whole = self.is_output(&saved).unwrap_or(false);
             if !self.is_whole {
                 return Err(Error::input("the rows that were saved are gone or changed")
-                    .at(self.partial.path.display()));
+                    .in_file(&self.partial.path));
             }
         }
         self.admitted = saved;

@@ -37,7 +37,7 @@ impl LineFile {
         let (file, start, is_torn) = open().map_err(|error| Error::io(path, error))?;
         if !START.starts_with(&start) {
             let cause = "this file is not telemetry, and is left as it is: name another";
-            return Err(Error::input(cause).at(path.display()));
+            return Err(Error::input(cause).in_file(path));
         }
         // A full disk may have cut even the first line short.
         let mut file = Self {

@@ -10,7 +10,7 @@ use crate::text::{self, show};
 /// Calls `take` with each line's number and digits. A blank line has none, and a comment is skipped.
 pub(super) fn each_line(path: &Path, mut take: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
     let file = Buffer::of_file(path)?;
-    let file = text::decode(file.as_host().expect("a file is on the host"));
+    let file = text::decode(file.host_bytes());
     for (line, number) in text::split_lines(&file).zip(1..) {
         let mut digits = line;
         if const_hex::check_raw(line) {
@@ -28,10 +28,10 @@ pub(super) fn each_line(path: &Path, mut take: impl FnMut(u64, &str) -> Result<(
             if cells.len() > 1 || !const_hex::check_raw(digits) {
                 let cause =
                     format!("a line must hold one hexadecimal value, and this is {}", show(line));
-                return Err(Error::input(cause).at(format!("{}:{number}", path.display())));
+                return Err(Error::input(cause).at_line(number).in_file(path));
             }
         }
-        take(number, digits).map_err(|error| error.at(format!("{}:{number}", path.display())))?;
+        take(number, digits).map_err(|error| error.at_line(number).in_file(path))?;
     }
     Ok(())
 }

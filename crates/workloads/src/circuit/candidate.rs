@@ -1,11 +1,10 @@
 //! A circuit that is ready to run, and where one comes from.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gpupool_runtime::{Error, Result};
+use gpupool_runtime::{Error, Result, folders};
 use serde::{Deserialize, Serialize};
 
 use super::compile::{Compiled, Listing, compile};
@@ -121,8 +120,9 @@ impl Candidate {
         match self {
             Self::Circuit(circuit) => return Ok(circuit.clone()),
             // The hash starts with the count of the ops, and a pipe cannot be read twice.
-            Self::File(path) if official && path.metadata().is_ok_and(|found| !found.is_file()) => {
-                let bytes = std::fs::read(path).map_err(unopened)?;
+            Self::File(path) if official && (path == "-" || !path.is_file()) => {
+                let mut bytes = Vec::new();
+                self.open()?.read_to_end(&mut bytes)?;
                 return Self::Bytes(self.name(), bytes.into()).try_load(official, stop);
             }
             _ => {}
@@ -151,23 +151,18 @@ impl Candidate {
     /// Reads and compiles it, unless it is to `stop`. One that is read for the `official`
     /// evaluation can have any other too.
     pub fn load(&self, official: bool, stop: &dyn Fn() -> bool) -> Result<Circuit> {
-        self.try_load(official, stop).map_err(|why| why.at(self.name()))
+        self.try_load(official, stop).map_err(|why| why.in_file(self.name()))
     }
 
     fn open(&self) -> Result<Box<files::Input<'_>>> {
         Ok(match self {
             Self::File(path) => {
-                Box::new(BufReader::with_capacity(1 << 16, File::open(path).map_err(unopened)?))
+                Box::new(BufReader::with_capacity(1 << 16, folders::open_input(path)?))
             }
             Self::Bytes(_, bytes) => Box::new(&**bytes),
             Self::Circuit(_) => Box::new(std::io::empty()),
         })
     }
-}
-
-fn unopened(error: std::io::Error) -> Error {
-    let cause = error.to_string();
-    Error::new(Error::io(Path::new(""), error).kind(), cause)
 }
 
 impl<P: AsRef<Path> + ?Sized> From<&P> for Candidate {

@@ -74,8 +74,17 @@ impl Gate {
     }
 
     /// The gate of this name, in any letter case.
+    #[inline]
     pub fn named(name: &[u8]) -> Option<Self> {
-        GATES.iter().find(|row| row.1.as_bytes().eq_ignore_ascii_case(name)).map(|row| row.0)
+        match name {
+            // Nearly every line of a circuit is one of these.
+            b"CX" => Some(Self::Cx),
+            b"CCX" => Some(Self::Ccx),
+            _ => GATES
+                .iter()
+                .find(|row| row.1.as_bytes().eq_ignore_ascii_case(name))
+                .map(|row| row.0),
+        }
     }
 
     /// Its name in a `.kmx` file.

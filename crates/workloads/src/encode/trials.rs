@@ -74,8 +74,7 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
             ..Chunk::default()
         };
         job.runner(processor)?.run(&chunk, &Cancel::default())?;
-        compare(&request, &values, width, &states)
-            .map_err(|why| why.at("it gave a wrong answer to a test question"))?;
+        compare(&request, &values, width, &states)?;
     }
     Ok(())
 }

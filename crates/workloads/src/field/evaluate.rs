@@ -57,7 +57,7 @@ impl FieldArray {
     /// The plain values.
     pub fn to_vec(&self, options: &Options) -> Result<Vec<U256>> {
         let buffer = self.gather(Goal::Plain, Place::Host, options)?;
-        Ok(bytemuck::pod_collect_to_vec(buffer.as_host().expect("it is on the host")))
+        Ok(bytemuck::pod_collect_to_vec(buffer.host_bytes()))
     }
 
     /// The sum of the elements.

@@ -24,7 +24,7 @@ mod values;
 use std::sync::Arc;
 
 pub use array::{AtZero, Field, FieldArray};
-pub use check::{Verdict, Witness};
+pub use check::{Witness, WitnessCheck};
 pub use circom::R1cs;
 pub use files::{ByteOrder, Evaluated, Evaluation, Reading};
 pub use gpupool_kernels::modular::U256;

@@ -51,10 +51,6 @@ fn compare<T: PartialEq>(what: &str, found: &[T], expected: &[T]) -> Result<()> 
     wrong.map_or(Ok(()), |index| Err(Error::device(format!("{what} is wrong at index {index}"))))
 }
 
-fn wrong_answer(error: Error) -> Error {
-    error.at("it gave a wrong answer to a test question")
-}
-
 /// A field of its own, with the same devices as `pool`.
 fn field_on(devices: Option<&Pool>, name: &str) -> Result<Field> {
     let devices = devices.map(Pool::devices).unwrap_or_default();
@@ -72,9 +68,8 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
     let (found, inputs) = (output.buffer().clone(), compiled.columns().buffers);
     let chunk = Chunk { units: 0..ROWS as u128, inputs, outputs: vec![output], brief: Vec::new() };
     compiled.job.runner(processor)?.run(&chunk, &Cancel::default())?;
-    let found = bytemuck::cast_slice(found.as_host().expect("it is on the host"));
+    let found = bytemuck::cast_slice(found.host_bytes());
     compare("an expression", found, &mixture_by_reference(field.prime(), &a, &b))
-        .map_err(wrong_answer)
 }
 
 /// A circuit whose row `i` says `(c w[i] - w[i + 1]) (w[i + 1] + 1) = w[n + i]`, and a witness that
@@ -111,7 +106,6 @@ pub(super) fn ask_about_known_circuit(
 ) -> Result<()> {
     let (circuit, witness) = circuit("secp256k1".parse()?, 8, &[2, 7]);
     compare("the list of violated rows", &check(circuit.witness(witness)?)?, &[2, 7])
-        .map_err(wrong_answer)
 }
 
 fn test_arithmetic(field: &Field, count: usize) -> Result<()> {
@@ -134,7 +128,7 @@ fn test_check(pool: &Pool, prime: Prime) -> Result<()> {
     let broken = [0, 127, 128, 1024, 1299];
     let (circuit, witness) = circuit(prime, 1300, &broken);
     let (verdict, _) = circuit.witness(witness)?.check(pool, &Options::unsaved())?;
-    compare("the list of violated rows", &verdict.violated, &broken)
+    compare("the list of violated rows", &verdict.violated_rows, &broken)
 }
 
 pub(super) fn selftest(pool: &Pool) -> Vec<Check> {

@@ -80,12 +80,12 @@ impl Kernel {
     }
 
     fn named(path: &Path, bytes: &[u8], build: &Build) -> Result<Self> {
-        let code = match program::image(bytes).map_err(|why| why.at(path.display()))? {
+        let code = match program::image(bytes).map_err(|why| why.in_file(path))? {
             None => Code::Source(Source::gather(path, bytes, build)?),
             Some(image) if build.defines.is_empty() => Code::Compiled(image),
             Some(_) => {
                 let why = "it is already compiled, so it takes no definitions";
-                return Err(Error::input(why).at(path.display()));
+                return Err(Error::input(why).in_file(path));
             }
         };
         Ok(Self {

@@ -65,7 +65,7 @@ impl Gatherer<'_> {
     fn rewrite(&mut self, path: &Path, bytes: &[u8]) -> Result<String> {
         let text = text::decode(bytes);
         if text.contains('\0') {
-            return Err(Error::input("this is not CUDA source, PTX or a cubin").at(path.display()));
+            return Err(Error::input("this is not CUDA source, PTX or a cubin").in_file(path));
         }
         let mut rewritten = String::new();
         for line in text.lines() {
@@ -126,7 +126,7 @@ impl Source {
         while let Some((path, name)) = gatherer.seen.get(includes.len()).cloned() {
             if includes.len() == MAX_FILES {
                 return Err(Error::input(format!("there are over {MAX_FILES} local includes"))
-                    .at(path.display()));
+                    .in_file(path));
             }
             includes.push((name, gatherer.rewrite(&path, &read_up_to(&path, MAX_CODE_BYTES)?)?));
         }

@@ -10,7 +10,7 @@ use gpupool_runtime::checkpoint::Checkpoint;
 use gpupool_runtime::rows::{RowFile, Target};
 use gpupool_runtime::{Error, Identity, Options, Pool, Receipt, Result, Run, folders};
 
-use super::job::{SortJob, bytes, bytes_mut};
+use super::job::SortJob;
 use super::parts::{Parts, should_split};
 use super::{Sort, WORKLOAD, length, plan, whole_or_split};
 use crate::npy;
@@ -50,14 +50,14 @@ impl FileSort<'_> {
         pool.check_process()?;
         let (contents, started) = (Buffer::of_file(self.input)?, Instant::now());
         let read_header = || {
-            let header = npy::Header::read(&mut Cursor::new(bytes(&contents)))?;
+            let header = npy::Header::read(&mut Cursor::new(contents.host_bytes()))?;
             Result::<_>::Ok((
                 SortJob::new(header.element, self.sort)?,
                 length(&header.shape)?,
                 header,
             ))
         };
-        let (job, count, header) = read_header().map_err(|why| why.at(self.input.display()))?;
+        let (job, count, header) = read_header().map_err(|why| why.in_file(self.input))?;
         let named =
             if let Checkpoint::File(path) = &options.checkpoint { Some(&**path) } else { None };
         let output = folders::resolve(self.output)?;
@@ -78,8 +78,8 @@ impl FileSort<'_> {
         let mut keys = contents.slice(start..start + count * size);
         if header.swapped || !start.is_multiple_of(size) {
             let mut native = allocate(keys.len())?;
-            keys.read(0, bytes_mut(&mut native))?;
-            header.to_native(bytes_mut(&mut native));
+            keys.read(0, native.host_bytes())?;
+            header.to_native(native.host_bytes());
             keys = native.buffer().clone();
         }
 
@@ -93,9 +93,8 @@ impl FileSort<'_> {
                 false => Parts::whole(job, &keys),
             };
             is_saved = is_split && options.checkpoint != Checkpoint::Off;
-            // Two outputs of one input must not share a default checkpoint.
-            let identity = is_saved
-                .then(|| self.identity(&contents, &parts, named.is_none().then_some(&output)));
+            let name = options.checkpoint.output_name(self.output)?;
+            let identity = is_saved.then(|| self.identity(&contents, &parts, name));
             plan::run(pool, parts, Target::File(&mut file), identity, options, started)
         });
         match &ran {
@@ -107,11 +106,10 @@ impl FileSort<'_> {
         ran.map(|(run, receipt)| (count as u64, run, receipt))
     }
 
-    fn identity(&self, contents: &Buffer, parts: &Parts, output: Option<&Path>) -> Identity {
+    fn identity(&self, contents: &Buffer, parts: &Parts, output: Option<Vec<u8>>) -> Identity {
         let flag = if self.sort == Sort::Indices { " --argsort" } else { "" };
         let title = format!("sort {}{flag} -o {}", self.input.display(), self.output.display());
-        let (hash, output) =
-            (blake3::hash(bytes(contents)), output.map(|path| path.as_os_str().as_encoded_bytes()));
+        let hash = blake3::hash(contents.host_bytes());
         Identity::new(
             title,
             &(WORKLOAD.name, WORKLOAD.version, flag, hash.as_bytes(), &parts.bounds, output),

@@ -104,14 +104,6 @@ impl Job for SortJob {
     }
 }
 
-pub(super) fn bytes(buffer: &Buffer) -> &[u8] {
-    buffer.as_host().expect("it is on the host")
-}
-
-pub(super) fn bytes_mut(output: &mut Output) -> &mut [u8] {
-    output.as_host().expect("it is on the host")
-}
-
 struct CpuRunner {
     job: SortJob,
     cpu: Cpu,
@@ -130,16 +122,17 @@ impl Runner for CpuRunner {
         let mut room = indexed.then(|| Output::allocate(Place::Host, keys.len())).transpose()?;
 
         let (to, stop) =
-            (bytes_mut(staged.as_mut().unwrap_or(&mut output)), &|| cancel.check().is_err());
+            (staged.as_mut().unwrap_or(&mut output).host_bytes(), &|| cancel.check().is_err());
         let mut sort = || match &mut room {
-            None => cpu::sort(element, bytes(&keys), to, stop),
+            None => cpu::sort(element, keys.host_bytes(), to, stop),
             Some(room) => {
-                let labels = labels.as_ref().map(|labels| bytemuck::cast_slice(bytes(labels)));
+                let labels =
+                    labels.as_ref().map(|labels| bytemuck::cast_slice(labels.host_bytes()));
                 cpu::argsort(
                     element,
-                    bytes(&keys),
+                    keys.host_bytes(),
                     labels,
-                    bytes_mut(room),
+                    room.host_bytes(),
                     bytemuck::cast_slice_mut(to),
                     stop,
                 )
@@ -151,6 +144,8 @@ impl Runner for CpuRunner {
             self.cpu.install(sort)?
         }
         cancel.check()?;
-        staged.map_or(Ok(()), |staged| output.write(0, bytes(staged.buffer()))).map(|()| Vec::new())
+        staged
+            .map_or(Ok(()), |staged| output.write(0, staged.buffer().host_bytes()))
+            .map(|()| Vec::new())
     }
 }

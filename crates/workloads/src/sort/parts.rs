@@ -8,7 +8,7 @@ use gpupool_runtime::rows::Source;
 use gpupool_runtime::{Cpu, DeviceInfo, Error, Kind, Options, Pool, Processor, Result};
 
 use super::gpu::bytes_per_key;
-use super::job::{MOST_KEYS, SortJob, bytes, bytes_mut};
+use super::job::{MOST_KEYS, SortJob};
 
 /// The keys in a part, unless that would make too many. A chunk is any run of parts, so they need
 /// only be small enough to share out evenly, and to fit in any device. Checkpoints count them.
@@ -73,10 +73,18 @@ impl Parts {
         let (keys, mut moved) = (keys.to_host()?, allocate(keys.len())?);
         let mut labels = job.indexed.then(|| allocate(8 * count)).transpose()?;
         let split = |stop: cpu::Stop| {
-            let labels = labels.as_mut().map(|labels| bytemuck::cast_slice_mut(bytes_mut(labels)));
-            let (parts, to) = (count.div_ceil(PART_KEYS).min(MOST_PARTS), bytes_mut(&mut moved));
+            let labels =
+                labels.as_mut().map(|labels| bytemuck::cast_slice_mut(labels.host_bytes()));
+            let (parts, to) = (count.div_ceil(PART_KEYS).min(MOST_PARTS), moved.host_bytes());
             threads(pool).install(|| {
-                cpu::split(job.element, bytes(&keys), parts, to, labels.unwrap_or_default(), stop)
+                cpu::split(
+                    job.element,
+                    keys.host_bytes(),
+                    parts,
+                    to,
+                    labels.unwrap_or_default(),
+                    stop,
+                )
             })
         };
         let (bounds, false) = crate::stopping::watched(&|| options.is_interrupted(), split) else {

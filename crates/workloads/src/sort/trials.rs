@@ -4,7 +4,7 @@ use gpupool_runtime::buffer::{Buffer, Output, Place};
 use gpupool_runtime::{Cancel, Chunk, Error, Options, Pool, Processor, Result};
 
 use super::Sort;
-use super::job::{ELEMENTS, SortJob, bytes, bytes_mut};
+use super::job::{ELEMENTS, SortJob};
 use crate::table::Array;
 use crate::{Check, Element, Measurement};
 
@@ -14,8 +14,8 @@ fn sample(element: Element, count: usize, shape: impl Fn(u64) -> u64) -> Result<
         (Output::allocate(Place::Host, count * element.size())?, fastrand::Rng::with_seed(9));
     let mut next = || shape(random.u64(..));
     match element.size() {
-        4 => bytemuck::cast_slice_mut(bytes_mut(&mut keys)).fill_with(|| (next() >> 32) as u32),
-        _ => bytemuck::cast_slice_mut(bytes_mut(&mut keys)).fill_with(next),
+        4 => bytemuck::cast_slice_mut(keys.host_bytes()).fill_with(|| (next() >> 32) as u32),
+        _ => bytemuck::cast_slice_mut(keys.host_bytes()).fill_with(next),
     }
     Ok(Array { buffer: keys.buffer().clone(), element, shape: [count, 1] })
 }
@@ -27,7 +27,7 @@ fn awkward(random: u64) -> u64 {
 
 /// The output that comparing the keys as numbers gives.
 fn reference(keys: &Array, sort: Sort) -> Vec<u8> {
-    let (element, all) = (keys.element, bytes(&keys.buffer));
+    let (element, all) = (keys.element, keys.buffer.host_bytes());
     let key = |index: usize| &all[index * element.size()..][..element.size()];
     let number = |index| (element.integer(key(index)), element.real(key(index)));
     let mut indices: Vec<usize> = (0..keys.shape[0]).collect();
@@ -44,7 +44,7 @@ fn reference(keys: &Array, sort: Sort) -> Vec<u8> {
 }
 
 fn compare(keys: &Array, sort: Sort, output: &Buffer) -> Result<()> {
-    let is_right = bytes(&output.to_host()?) == reference(keys, sort);
+    let is_right = output.to_host()?.host_bytes() == reference(keys, sort);
     is_right
         .then_some(())
         .ok_or_else(|| Error::device(format!("{} keys came out in the wrong order", keys.shape[0])))
@@ -60,7 +60,6 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
         .runner(processor)?
         .run(&chunk, &Cancel::default())?;
     compare(&keys, Sort::Indices, &indices)
-        .map_err(|why| why.at("it gave a wrong answer to a test question"))
 }
 
 fn cases(elements: &[Element]) -> impl Iterator<Item = (Element, Sort, String)> {

@@ -2,7 +2,7 @@
 
 use gpupool_runtime::{Error, Observer, Result};
 
-use crate::text::show;
+use crate::text::{composed, show};
 
 /// How to read a Parquet, Arrow or CSV file. A column is given by its name, or its number from 0.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -28,8 +28,8 @@ pub enum Labels {
 pub(super) fn find(names: &[String], wanted: &str) -> Result<usize> {
     let wanted = wanted.trim();
     let exact = names.iter().position(|name| name == wanted);
-    let loose =
-        || names.iter().position(|name| name.trim().to_lowercase() == wanted.to_lowercase());
+    let plain = |name: &str| composed(name.trim()).to_lowercase();
+    let loose = || names.iter().position(|name| plain(name) == plain(wanted));
     exact.or_else(loose).or(wanted.parse().ok().filter(|&index| index < names.len())).ok_or_else(
         || {
             let some: Vec<_> = names.iter().take(12).map(|name| show(name)).collect();

@@ -152,7 +152,7 @@ pub(super) struct Reordered(pub View);
 impl Store for Reordered {
     fn read(&self, offset: usize, to: &mut [u8]) -> Result<()> {
         let View { buffer, first, shape: [_, width], strides: [row_stride, stride], .. } = &self.0;
-        let source = buffer.as_host().expect("a view with strides is in memory");
+        let source = buffer.host_bytes();
         for (byte, index) in to.iter_mut().zip(offset..) {
             let place = (index / width) as isize * row_stride + (index % width) as isize * stride;
             *byte = source[first.wrapping_add_signed(place)];

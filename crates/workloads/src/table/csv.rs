@@ -65,7 +65,7 @@ impl CsvFile {
             let start = block.bytes.len();
             block.bytes.resize(start + 8 * chosen.len(), 0);
             if let Err(why) = self.parse(row, chosen, mark, &mut block.bytes[start..]) {
-                block.problems.push((index, why.at(format!("line {}", row.line))));
+                block.problems.push((index, why.at_line(row.line)));
             }
             index += 1;
         })?;
@@ -92,11 +92,10 @@ impl CsvFile {
     pub fn labels(&self, label: &str) -> Result<Labels> {
         let (column, mut cells) = (find(&self.names, label)?, Vec::new());
         let cell = |row: &Row| match row.cell(column) {
-            "" => Err(Error::input("the label is empty").at(format!("line {}", row.line))),
+            "" => Err(Error::input("the label is empty").at_line(row.line)),
             // Labels that differ only in such letters would become one.
             text if text.contains(char::REPLACEMENT_CHARACTER) => {
-                Err(Error::input("the label is not UTF-8: save the file as that")
-                    .at(format!("line {}", row.line)))
+                Err(Error::input("the label is not UTF-8: save the file as that").at_line(row.line))
             }
             text => Ok(text.to_owned()),
         };

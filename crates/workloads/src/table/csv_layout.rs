@@ -78,11 +78,11 @@ impl CsvFile {
         Ok(self.marks.pieces(text(&self.path)?, most))
     }
 
-    /// Whether a record is a blank line or a comment. A label such as `#00ff00` has numbers beside it.
+    /// Whether a record is a blank line or a comment. A label such as `#00ff00` or `"# 2"` has numbers beside it.
     fn is_no_row(delimiter: u8, row: &Row) -> bool {
         let is_data = || {
             delimiter != b' '
-                && !row.cell(0).starts_with("# ")
+                && (row.is_quoted || !row.cell(0).starts_with("# "))
                 && row.cells().skip(1).any(is_number)
         };
         let blank = row.width() == 0
@@ -204,7 +204,7 @@ fn is_header(row: &Row, rest: &[Row], label: Option<usize>, observer: &Observer)
         2.. if counts_from(0) || counts_from(1) && above_fractions => Err(Error::input(
             "numbers that count up could be data or the names of the columns: say which with --header or --no-header (in Python, header=)",
         )
-        .at(format!("line {}", row.line))),
+        .at_line(row.line)),
         _ => Ok(false),
     }
 }

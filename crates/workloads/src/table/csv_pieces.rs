@@ -27,6 +27,8 @@ pub(super) struct Row {
     /// The line on which it ends.
     pub line: u64,
     pub record: StringRecord,
+    /// Whether its first cell is in quotes.
+    pub is_quoted: bool,
 }
 
 /// Whole records.
@@ -110,7 +112,7 @@ impl Marks {
                 let most = MAX_ROW_BYTES >> 20;
                 let cause =
                     format!("the row is over the limit of {most} MiB: is a quote left open?");
-                return Err(Error::input(cause).at(format!("line {}", lines_before + 1)));
+                return Err(Error::input(cause).at_line(lines_before + 1));
             }
             held.reserve_exact(wanted + 1);
             let read = source.by_ref().take(wanted as u64).read_to_end(&mut held);
@@ -133,11 +135,11 @@ impl Piece {
             let end = reader.position().byte() as usize;
             let text = &self.text[std::mem::replace(&mut counted, end)..end];
             let (text, lines) = (text.trim_ascii_start(), self.marks.lines(text));
-            row.line += lines;
+            (row.line, row.is_quoted) = (row.line + lines, text.starts_with(b"\""));
             if lines > 1 && self.marks.has_stray_quote(text) {
                 let first = row.line + 1 - self.marks.lines(text);
                 let cause = "a quote that opens here is not closed at the end of a cell";
-                return Err(Error::input(cause).at(format!("line {first}")));
+                return Err(Error::input(cause).at_line(first));
             }
             // The CR of CRLF would make this null look like a blank line.
             if text.trim_ascii_end() == b"\"\"" {

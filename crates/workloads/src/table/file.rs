@@ -23,11 +23,12 @@ enum Format {
 
 /// Opens a file for reading. The caller names it in any error.
 pub(super) fn open(path: &Path) -> Result<File> {
-    let file = std::fs::metadata(path)
-        .and_then(|found| found.is_file().then(|| File::open(path)).transpose());
-    file.map_err(Error::input)?.ok_or_else(|| {
-        Error::input("the input is read more than once, so it must be an ordinary file")
-    })
+    if path == "-" || !path.metadata().map_err(Error::input)?.is_file() {
+        return Err(Error::input(
+            "the input is read more than once, so it must be an ordinary file",
+        ));
+    }
+    File::open(path).map_err(Error::input)
 }
 
 fn format(path: &Path) -> Result<Format> {
@@ -74,7 +75,7 @@ impl Table {
                 problem: None,
             })
         };
-        let table = read().map_err(|error| error.at(path.display()))?;
+        let table = read().map_err(|error| error.in_file(path))?;
         Ok(Self { path: Some(path.into()), ..table })
     }
 }
@@ -87,7 +88,7 @@ pub fn read_labels(path: impl AsRef<Path>, columns: &Columns) -> Result<Option<L
         Format::Arrow(container) => guard(|| ArrowFile::open(path, container)?.labels(label)),
         Format::Csv => CsvFile::open(path, columns, &Observer::new(|_| ()))?.labels(label),
     };
-    columns.label.as_deref().map(read).transpose().map_err(|error| error.at(path.display()))
+    columns.label.as_deref().map(read).transpose().map_err(|error| error.in_file(path))
 }
 
 /// The BLAKE3 hash of a file.

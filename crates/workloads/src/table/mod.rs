@@ -194,7 +194,7 @@ impl Table {
 
     pub(crate) fn in_file(&self, error: Error) -> Error {
         match &self.path {
-            Some(path) => error.at(path.display()),
+            Some(path) => error.in_file(path),
             None => error,
         }
     }

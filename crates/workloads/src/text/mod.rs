@@ -1,8 +1,13 @@
 //! Lines of cells, as programs, people and spreadsheets write them.
 
 mod number;
+mod stream;
+
+use std::borrow::Cow;
 
 pub use number::{DecimalMark, is_number};
+pub use stream::each_line;
+use unicode_normalization::UnicodeNormalization;
 
 /// A line that is not blank.
 pub struct Line<'a> {
@@ -15,7 +20,7 @@ pub struct Line<'a> {
 }
 
 /// The text in `bytes`, which are UTF-8, or UTF-16 with a byte-order mark.
-pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
@@ -85,6 +90,11 @@ fn cells(line: &str) -> Vec<&str> {
         cells.pop();
     }
     cells
+}
+
+/// What is equal for texts that differ only in how their accents are encoded, as from macOS and Windows.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 /// A cell as an error message shows it: quoted, escaped and short.

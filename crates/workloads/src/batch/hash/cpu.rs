@@ -107,7 +107,7 @@ impl Runner for CpuRunner {
         }
         let ragged = Ragged::new(chunk, hash.length)?;
         let (data, base) = (ragged.data.to_host()?, ragged.base);
-        let data = data.as_host().expect("it is on the host");
+        let data = data.host_bytes();
         // SAFETY: it is the only part.
         run(
             &unsafe { ragged.part(0..ragged.rows()) },

@@ -61,12 +61,7 @@ impl GpuRunner {
         let mut digests = vec![0; rows * hash.length];
         if hash.algorithm == Algorithm::Shake256 || width <= LONGEST_ROW {
             let data = data.to_host()?;
-            cpu::plain(
-                hash.algorithm,
-                (data.as_host().expect("it is on the host"), &mut digests),
-                None,
-                cancel,
-            );
+            cpu::plain(hash.algorithm, (data.host_bytes(), &mut digests), None, cancel);
             return cancel.check().and_then(|()| output.write(0, &digests));
         }
         let (period, leaves) = (width / LEAF, data.len() / LEAF);
@@ -79,7 +74,7 @@ impl GpuRunner {
         })?;
         let (values, tail) =
             (chunk.outputs[0].buffer(), data.slice(leaves * LEAF..data.len()).to_host()?);
-        let values = values.as_host().expect("it is on the host").as_chunks().0.chunks(period);
+        let values = values.host_bytes().as_chunks().0.chunks(period);
         for (values, digest) in values.zip(digests.chunks_mut(hash.length)) {
             let mut level: Vec<ChainingValue> = values.into();
             if let Some(tail) = tail.as_host().filter(|tail| !tail.is_empty()) {

@@ -88,7 +88,7 @@ impl<'a> Ragged<'a> {
     }
 
     pub fn spans(&self) -> impl Iterator<Item = [u64; 2]> {
-        self.spans.as_host().expect("it is on the host").chunks_exact(16).map(span)
+        self.spans.host_bytes().chunks_exact(16).map(span)
     }
 
     pub fn slice(&self, [start, end]: [u64; 2]) -> Buffer {

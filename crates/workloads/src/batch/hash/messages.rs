@@ -75,7 +75,7 @@ impl Messages {
     /// A file's lines, without their endings or a byte-order mark. UTF-16 is hashed as UTF-8.
     pub fn lines(path: impl AsRef<Path>) -> Result<Self> {
         let mut data = Buffer::of_file(path.as_ref())?;
-        let text = data.as_host().expect("a file is on the host");
+        let text = data.host_bytes();
         match encoding_rs::Encoding::for_bom(text) {
             Some((_, 3)) => data = data.slice(3..data.len()),
             Some((encoding, mark)) => {
@@ -88,7 +88,7 @@ impl Messages {
             }
             None => {}
         }
-        let (text, mut start) = (data.as_host().expect("it is on the host"), 0);
+        let (text, mut start) = (data.host_bytes(), 0);
         let ending = if memchr::memchr(b'\n', text).is_some() { b'\n' } else { b'\r' };
         let unended = text.last().is_some_and(|&byte| byte != ending).then_some(text.len());
         let span = |end: usize| {

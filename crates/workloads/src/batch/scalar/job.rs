@@ -133,7 +133,7 @@ impl Runner for CpuRunner {
     fn run(&mut self, chunk: &Chunk, cancel: &Cancel) -> Result<Vec<u8>> {
         let (chunk, points) = self.job.open(chunk)?;
         let points = points.to_host()?;
-        let points = points.as_host().expect("it is on the host");
+        let points = points.host_bytes();
         let compute = |first: u64, scalars: &[u8], output: &mut [u8]| {
             let (scalars, output) =
                 (scalars.as_chunks::<32>().0, output.as_chunks_mut::<POINT_BYTES>().0);

@@ -134,7 +134,7 @@ impl Products {
         };
         let explain = Box::new(move |row| match &lines {
             Some((file, lines)) => {
-                Error::input(OFF_THE_CURVE).at(format!("{file}:{}", lines[row as usize]))
+                Error::input(OFF_THE_CURVE).at_line(lines[row as usize]).in_file(file)
             }
             None => Error::input(OFF_THE_CURVE).at(format!("point {row}")),
         });

@@ -36,7 +36,7 @@ impl Cases {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read_up_to(path, MAX_FILE_BYTES)?;
-        text::decode(&bytes).parse().map_err(|why: Error| why.at(path.display()))
+        text::decode(&bytes).parse().map_err(|why: Error| why.in_file(path))
     }
 
     /// How many there are.
@@ -84,7 +84,7 @@ impl FromStr for Cases {
             let words = line.cells.iter().flat_map(|cell| cell.split_whitespace());
             cases
                 .push(&words.collect::<Vec<_>>(), line.number)
-                .map_err(|why| why.at(format!("line {}", line.number)))?;
+                .map_err(|why| why.at_line(line.number as u64))?;
         }
         if cases.lines.is_empty() { Err(Error::input("there are no cases")) } else { Ok(cases) }
     }

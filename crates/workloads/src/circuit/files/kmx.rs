@@ -1,46 +1,25 @@
 //! `.kmx`, in both versions: one op on each line of text.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use gpupool_runtime::{Error, Result};
 use num_bigint::BigUint;
 
-use super::{check_count, unreadable};
+use super::check_count;
 use crate::circuit::op::{ABSENT, Gate, Op, operand, too_high};
 use crate::text;
 
-const LONGEST_LINE: usize = 1 << 20;
-
 pub fn read(input: &mut dyn Read, mut take: impl FnMut(&Op) -> Result<()>) -> Result<u64> {
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let (mut input, mut buffer) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
-    let (mut number, mut ops) = (0u64, 0);
+    let mut ops = 0;
     let mut take = |op: &Op| {
         ops += 1;
         check_count(ops).and_then(|()| take(op))
     };
-    loop {
-        buffer.clear();
-        let mut limited = input.by_ref().take(LONGEST_LINE as u64);
-        match limited.read_until(b'\n', &mut buffer).map_err(unreadable)? {
-            0 => return Ok(ops),
-            LONGEST_LINE => {
-                let why = "it is longer than 1 MiB, so this is no .kmx, .kmb or ops.bin file";
-                return Err(Error::input(why).at(format!("line {}", number + 1)));
-            }
-            _ => {}
-        }
-        if !buffer.is_ascii() {
-            buffer = String::from_utf8_lossy(&buffer)
-                .replace(|c: char| !c.is_ascii() && c.is_whitespace(), " ")
-                .into();
-        }
-        for line in buffer.trim_ascii_end().split(|&byte| byte == b'\r') {
-            number += 1;
-            parse(line, &mut take).map_err(|why| why.at(format!("line {number}")))?;
-        }
-    }
+    text::each_line(input, |_, line| match line.is_ascii() {
+        true => parse(line.as_bytes(), &mut take),
+        false => parse(line.replace(char::is_whitespace, " ").as_bytes(), &mut take),
+    })?;
+    Ok(ops)
 }
 
 fn show(word: &[u8]) -> String {
@@ -49,8 +28,7 @@ fn show(word: &[u8]) -> String {
 
 /// Gives `take` the line's op, if it has one.
 fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
-    // A DOS editor ends a file with Ctrl-Z.
-    let end = line.iter().position(|byte| matches!(byte, b'#' | b'"' | 0x1a));
+    let end = line.iter().position(|byte| matches!(byte, b'#' | b'"'));
     let (line, rest) = line.split_at(end.unwrap_or(line.len()));
     let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let name = words.next();

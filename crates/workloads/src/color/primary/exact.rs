@@ -1,6 +1,7 @@
 //! Branch and bound for small components, which proves what no clique can.
 
 use super::{Adjacency, Coloring};
+use crate::bits::set_bits;
 
 /// The most branches to try, in all of them.
 const BUDGET: u32 = 600_000;
@@ -15,39 +16,32 @@ struct Tree<'a> {
     branches: u32,
 }
 
-fn bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros() as usize);
-        word &= word.wrapping_sub(1);
-        bit
-    })
-}
-
 impl Tree<'_> {
     /// Tries every way to color the vertices in `left`. Returns false if it stopped early.
     fn branch(&mut self, left: u64, colors: u32) -> bool {
         let urgency = |&vertex: &usize| {
             (self.seen[vertex].count_ones(), (self.rows[vertex] & left).count_ones())
         };
-        let Some(vertex) = bits(left).max_by_key(urgency) else {
+        let Some(vertex) = set_bits(left).max_by_key(urgency) else {
             *self.best = Coloring::new(self.cells.clone());
             return colors > self.enough;
         };
         self.branches += 1;
-        for color in bits(!self.seen[vertex]).take_while(|&color| color as u32 <= colors) {
+        for color in set_bits(!self.seen[vertex]).take_while(|&color| color as u32 <= colors) {
             let used = colors.max(color as u32 + 1);
             if used >= self.best.colors {
                 break;
             }
             self.cells[vertex] = color as u16;
             let is_news = |&neighbor: &usize| self.seen[neighbor] >> color & 1 == 0;
-            let told =
-                bits(self.rows[vertex] & left).filter(is_news).fold(0, |all, bit| all | 1 << bit);
-            bits(told).for_each(|neighbor| self.seen[neighbor] ^= 1 << color);
+            let told = set_bits(self.rows[vertex] & left)
+                .filter(is_news)
+                .fold(0, |all, bit| all | 1 << bit);
+            set_bits(told).for_each(|neighbor| self.seen[neighbor] ^= 1 << color);
             if self.branches > BUDGET || !self.branch(left ^ 1 << vertex, used) {
                 return false;
             }
-            bits(told).for_each(|neighbor| self.seen[neighbor] ^= 1 << color);
+            set_bits(told).for_each(|neighbor| self.seen[neighbor] ^= 1 << color);
         }
         true
     }

@@ -118,10 +118,10 @@ pub(super) fn read_binary(input: Input) -> Result<Listing> {
     let (mut bytes, mut length, mut text) = (BufReader::new(bytes), String::new(), Text::default());
     bytes.read_line(&mut length).map_err(|error| Error::io(&path, error))?;
     let length = number(Some(length.trim()), "the preamble's length");
-    let preamble = bytes.by_ref().take(length.map_err(|error| error.at(path.display()))?);
+    let preamble = bytes.by_ref().take(length.map_err(|error| error.in_file(&path))?);
     let end = each_line(path, preamble, |_, line| text.take(line))?;
     let ((vertices, _), mut row) = (text.header(&end)?, Vec::new());
-    let refuse = |cause: String| Error::input(cause).at(end.0.display());
+    let refuse = |cause: String| Error::input(cause).in_file(&end.0);
     for u in 0..vertices {
         row.resize(u as usize / 8 + 1, 0);
         bytes.read_exact(&mut row).map_err(|error| match error.kind() {
@@ -134,7 +134,7 @@ pub(super) fn read_binary(input: Input) -> Result<Listing> {
             let ends = (0..8).filter(|bit| byte << bit >= 128).map(|bit| 8 * index + bit);
             text.edges.extend(ends.filter(|&v| v <= u).map(|v| [u, v]));
         }
-        check_size(0, text.edges.len() as u64).map_err(|error| error.at(end.0.display()))?;
+        check_size(0, text.edges.len() as u64).map_err(|error| error.in_file(&end.0))?;
     }
     // This also reaches a gzip stream's checksum.
     if !bytes.fill_buf().map_err(|error| Error::io(&end.0, error))?.is_empty() {

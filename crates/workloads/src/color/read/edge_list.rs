@@ -10,7 +10,7 @@ use super::rows::Rows;
 use super::{Labels, Listing};
 use crate::color::graph::check_size;
 use crate::color::labels::TEXT;
-use crate::text::{is_number, show, split_lines};
+use crate::text::{composed, is_number, show, split_lines};
 
 /// The most rows of titles and headers.
 const PREAMBLE: usize = 8;
@@ -109,7 +109,9 @@ impl Columns {
 #[derive(Default)]
 struct List {
     edges: Vec<[u32; 2]>,
-    texts: HashMap<String, u32>,
+    /// The labels that are not numbers, as they were first written.
+    texts: Vec<String>,
+    codes: HashMap<String, u32>,
     /// The first row's line, and its number of cells.
     first: Option<(u64, usize)>,
     has_extras: bool,
@@ -121,7 +123,7 @@ impl List {
         let cell =
             cell.ok_or_else(|| Error::input("an edge needs two vertices, and one is missing"))?;
         if let Some(known) =
-            plain_number(cell.as_bytes()).or_else(|| self.texts.get(&**cell).copied())
+            plain_number(cell.as_bytes()).or_else(|| self.codes.get(&**cell).copied())
         {
             return Ok(known);
         }
@@ -144,8 +146,12 @@ impl List {
                 show(cell)
             )));
         }
-        let code = TEXT + check_size(self.texts.len() as u64, 0)?;
-        self.texts.insert(cell.to_string(), code);
+        let next = TEXT + check_size(self.texts.len() as u64, 0)?;
+        let code = *self.codes.entry(composed(cell).into()).or_insert(next);
+        self.texts.extend((code == next).then(|| cell.to_string()));
+        if !cell.is_ascii() {
+            self.codes.insert(cell.to_string(), code);
+        }
         Ok(code)
     }
 
@@ -198,10 +204,8 @@ impl List {
     }
 
     fn finish(mut self, mut notices: Vec<String>) -> Result<Listing> {
-        let mut texts = vec![String::new(); self.texts.len()];
-        self.texts.into_iter().for_each(|(text, code)| texts[(code - TEXT) as usize] = text);
-        notices.extend(look_alikes(&texts, self.edges.as_flattened()));
-        let (vertices, labels) = Labels::assign(&mut self.edges, texts)?;
+        notices.extend(look_alikes(&self.texts, self.edges.as_flattened()));
+        let (vertices, labels) = Labels::assign(&mut self.edges, self.texts)?;
         Ok(Listing { vertices, edges: self.edges, labels, notices })
     }
 }

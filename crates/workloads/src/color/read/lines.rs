@@ -1,17 +1,15 @@
 //! A file's lines, one at a time, through gzip if need be.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use gpupool_runtime::{Error, Result};
+use gpupool_runtime::{Error, Result, folders};
 
 use super::gzip::Unpacked;
-use crate::text::{decode, split_lines};
+use crate::text;
 
-/// How much of a file decides its format, and the longest line.
-const BLOCK_BYTES: usize = 1 << 18;
+/// How much of a file decides its format.
+const HEAD_BYTES: u64 = 1 << 18;
 
 pub(super) struct Input {
     path: PathBuf,
@@ -31,13 +29,13 @@ impl Read for Failing {
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
-            let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+            let mut file = BufReader::with_capacity(1 << 16, folders::open_input(path)?);
             let mut rest: Box<dyn Read> = match file.fill_buf()? {
                 [0x1f, 0x8b, ..] => Box::new(Unpacked::new(file)),
                 _ => Box::new(file),
             };
             let mut head = Vec::new();
-            if let Err(error) = rest.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head) {
+            if let Err(error) = rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head) {
                 rest = Box::new(Failing(Some(error)));
             }
             Ok(Self { path: path.into(), head, rest })
@@ -47,7 +45,7 @@ impl Input {
 
     /// The file's start, as text.
     pub fn head(&self) -> String {
-        decode(&self.head).into()
+        text::decode(&self.head).into()
     }
 
     /// The file's name, and its bytes.
@@ -67,55 +65,17 @@ pub(super) struct Place(pub PathBuf, pub u64);
 
 impl Place {
     pub fn of(&self, error: Error) -> Error {
-        error.at(format!("{}:{}", self.0.display(), self.1.max(1)))
+        error.at_line(self.1.max(1)).in_file(&self.0)
     }
 }
 
 pub(super) fn each_line(
     path: PathBuf,
     bytes: impl Read,
-    mut take: impl FnMut(u64, &str) -> Result<()>,
+    take: impl FnMut(u64, &str) -> Result<()>,
 ) -> Result<Place> {
-    let mut text = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(bytes);
-    let (mut place, mut block) = (Place(path, 0), Vec::new());
-    loop {
-        let read = text.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block);
-        let read = read.map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                let line = place.1 + 1 + block.iter().filter(|&&byte| byte == b'\n').count() as u64;
-                Place(place.0.clone(), line).of(Error::input("the file is cut off"))
-            }
-            _ => Error::io(&place.0, error),
-        })?;
-        // The next block may have the rest of an ending.
-        let unfinished = block.iter().rev().take(2).take_while(|&&byte| byte == b'\r').count();
-        let ended = &block[..block.len() - unfinished];
-        let whole = match memchr::memrchr2(b'\n', b'\r', ended) {
-            _ if read == 0 => block.len(),
-            Some(last) => last + 1,
-            None if ended.len() <= BLOCK_BYTES => continue,
-            None => {
-                return Err(
-                    Place(place.0, place.1 + 1).of(Error::input("the line is over 256 KiB long"))
-                );
-            }
-        };
-        // At the end of a file, the decoder may give only part of a character.
-        let (lines, _) = encoding_rs::UTF_8.decode_without_bom_handling(&block[..whole]);
-        for line in split_lines(&lines) {
-            place.1 += 1;
-            // Files that were joined may each start with a byte-order mark, and end with Ctrl-Z.
-            let line = line.trim_start_matches('\u{feff}').trim_end_matches('\x1a');
-            take(place.1, line).map_err(|error| place.of(error))?;
-        }
-        block.drain(..whole);
-        if read == 0 {
-            return Ok(place);
-        }
-    }
+    let last = text::each_line(bytes, take).map_err(|error| error.in_file(&path))?;
+    Ok(Place(path, last))
 }
 
 /// A number as it prints, below 2^31.

@@ -16,7 +16,7 @@ use rows::Rows;
 
 use super::Graph;
 use super::labels::{Label, Labels};
-use crate::text::{is_number, show};
+use crate::text::{composed, is_number, show};
 
 /// A header may count this many more vertices than the edges have ends. Each takes memory, though
 /// nothing in the file stands for it.
@@ -74,7 +74,7 @@ impl Graph {
                  the {} ends of the edges",
                 2 * edges.len()
             ))
-            .at(path.display()));
+            .in_file(path));
         }
         let notice = |text| observer.notice(format!("{}: {text}", path.display()));
         notices.into_iter().for_each(notice);
@@ -89,13 +89,13 @@ impl Graph {
         for vertex in 0..self.vertices() {
             match self.label(vertex) {
                 Label::Number(number) => numbers.push(number),
-                Label::Text(text) => _ = texts.insert(text.to_owned(), vertex),
+                Label::Text(text) => _ = texts.insert(composed(text).into_owned(), vertex),
             }
         }
         move |label| {
             let place =
                 plain_number(label.as_bytes()).and_then(|it| numbers.binary_search(&it).ok());
-            place.map(|vertex| vertex as u32).or_else(|| texts.get(label).copied())
+            place.map(|vertex| vertex as u32).or_else(|| texts.get(&*composed(label)).copied())
         }
     }
 

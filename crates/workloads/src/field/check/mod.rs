@@ -28,11 +28,11 @@ pub struct Witness<'a> {
 
 /// What a check found.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct WitnessCheck {
     /// The circuit's rows.
     pub constraints: u64,
     /// Those that do not hold, from 0, in order. If the run is not complete there may be more.
-    pub violated: Vec<u64>,
+    pub violated_rows: Vec<u64>,
 }
 
 impl R1cs {
@@ -53,7 +53,7 @@ impl R1cs {
             return Err(values.name.iter().fold(Error::input(why), Error::at));
         }
         let buffer = values.buffer.to_host()?;
-        let elements = buffer.as_host().expect("it is on the host").as_chunks::<ELEMENT_BYTES>().0;
+        let elements = buffer.host_bytes().as_chunks::<ELEMENT_BYTES>().0;
         let first = U256::from_le_bytes(elements[0]);
         if first != U256::ONE {
             let why = format!("a witness starts with 1, and this one with {}", decimal(first));
@@ -75,7 +75,7 @@ impl R1cs {
         pool: &Pool,
         files: &[PathBuf],
         options: &Options,
-    ) -> Result<(Vec<Result<Verdict>>, Run)> {
+    ) -> Result<(Vec<Result<WitnessCheck>>, Run)> {
         let (started, mut verdicts) = (Instant::now(), Vec::new());
         let nothing = Witness { circuit: self, values: Buffer::zeros(0)? };
         let (_, mut whole) = nothing.check_rows(pool, 0, options)?;
@@ -109,12 +109,17 @@ impl R1cs {
 
 impl Witness<'_> {
     /// Finds every row that it violates. A check is over too soon to need a checkpoint.
-    pub fn check(self, pool: &Pool, options: &Options) -> Result<(Verdict, Run)> {
+    pub fn check(self, pool: &Pool, options: &Options) -> Result<(WitnessCheck, Run)> {
         let rows = self.circuit.constraints();
         self.check_rows(pool, rows, options)
     }
 
-    fn check_rows(mut self, pool: &Pool, rows: u64, options: &Options) -> Result<(Verdict, Run)> {
+    fn check_rows(
+        mut self,
+        pool: &Pool,
+        rows: u64,
+        options: &Options,
+    ) -> Result<(WitnessCheck, Run)> {
         if let Checkpoint::File(_) = options.checkpoint {
             return Err(Error::input("a witness check keeps no checkpoint"));
         }
@@ -124,7 +129,7 @@ impl Witness<'_> {
         let mut plan = CheckPlan { witness: self, rows, violated: Vec::new() };
         let (run, _) = pool.run(&mut plan, options)?;
         plan.violated.sort_unstable();
-        Ok((Verdict { constraints: rows, violated: plan.violated }, run))
+        Ok((WitnessCheck { constraints: rows, violated_rows: plan.violated }, run))
     }
 
     fn chunk(&self, units: Range<u128>) -> Chunk {
@@ -174,8 +179,7 @@ impl Plan for CheckPlan<'_> {
     fn admit(&mut self, units: Range<u128>, partial: &[u8]) -> Result<()> {
         let (violated, Witness { circuit, values }): (Vec<u64>, _) =
             (wire::decode(partial)?, &self.witness);
-        let [rows, witness] =
-            [&circuit.rows, values].map(|it| it.as_host().expect("it is on the host"));
+        let [rows, witness] = [&circuit.rows, values].map(|it| it.host_bytes());
         let holds = |&row: &u64| {
             InMemory { rows, witness }.holds(&circuit.prime.0, circuit.starts()[row as usize])
         };

@@ -34,14 +34,14 @@ impl R1cs {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::parse(&Buffer::of_file(path)?.copy_to(Place::Host)?)
-            .map_err(|error| error.at(path.display()))
+            .map_err(|error| error.in_file(path))
     }
 
     /// As [`R1cs::read`], but the rows stay in the file, which must not change while they are in use.
     /// That is quicker for a circuit that is used once.
     pub fn view(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&Buffer::of_file(path)?).map_err(|error| error.at(path.display()))
+        Self::parse(&Buffer::of_file(path)?).map_err(|error| error.in_file(path))
     }
 
     /// Adds the signal names of the `.sym` file that circom wrote with it.
@@ -50,7 +50,7 @@ impl R1cs {
     }
 
     fn parse(file: &Buffer) -> Result<Self> {
-        let container = Container::open(file.as_host().expect("it is on the host"), b"r1cs", 1)?;
+        let container = Container::open(file.host_bytes(), b"r1cs", 1)?;
         let (mut header, _) = container.section(HEADER, "the header")?;
         let ((width, prime), wires) = (header.field()?, header.u32()?);
         // The counts of outputs, public inputs, private inputs and labels.
@@ -100,7 +100,7 @@ impl R1cs {
     }
 
     pub(in crate::field) fn starts(&self) -> &[u64] {
-        bytemuck::cast_slice(self.starts.as_host().expect("it is on the host"))
+        bytemuck::cast_slice(self.starts.host_bytes())
     }
 
     /// The wires in `row`, in rising order, without the constant 1.
@@ -108,7 +108,7 @@ impl R1cs {
     /// # Panics
     /// If there is no such row.
     pub fn wires_in(&self, row: u64) -> Vec<u32> {
-        let rows = InMemory { rows: self.rows.as_host().expect("it is on the host"), witness: &[] };
+        let rows = InMemory { rows: self.rows.host_bytes(), witness: &[] };
         let (starts, mut wires) = (&self.starts()[..self.starts().len() - 1], Vec::new());
         rows.for_each_wire(starts[row as usize], |wire| wires.push(wire));
         wires.retain(|&wire| wire != 0);

@@ -11,11 +11,10 @@ use crate::text::{self, Line};
 /// The first name of each wire, for a circuit of so many `wires`.
 pub fn read(path: &Path, wires: u32) -> Result<HashMap<u32, String>> {
     let file = Buffer::of_file(path)?;
-    let (decoded, mut names) =
-        (text::decode(file.as_host().expect("a file is mapped")), HashMap::new());
+    let (decoded, mut names) = (text::decode(file.host_bytes()), HashMap::new());
     for Line { number, text, cells } in text::lines(&decoded).filter(|line| !line.cells.is_empty())
     {
-        let refuse = |why| Err(Error::input(why).at(format!("{}:{number}", path.display())));
+        let refuse = |why| Err(Error::input(why).at_line(number as u64).in_file(path));
         let parsed = match cells[..] {
             [_, wire, _, name] => wire.parse::<i64>().ok().map(|wire| (wire, name)),
             _ => None,
@@ -36,7 +35,7 @@ pub fn read(path: &Path, wires: u32) -> Result<HashMap<u32, String>> {
         }
     }
     if names.is_empty() && wires > 1 {
-        return Err(Error::input("it names no wires").at(path.display()));
+        return Err(Error::input("it names no wires").in_file(path));
     }
     Ok(names)
 }

@@ -14,7 +14,7 @@ const VALUES: u32 = 2;
 
 /// The values in `file`, which must be for `prime`.
 pub fn values(file: &Buffer, prime: &Prime) -> Result<Buffer> {
-    let container = Container::open(file.as_host().expect("a file is mapped"), MAGIC, VERSION)?;
+    let container = Container::open(file.host_bytes(), MAGIC, VERSION)?;
     let (mut header, _) = container.section(HEADER, "the header")?;
     let ((width, found), count) = (header.field()?, header.u32()?);
     header.finish()?;

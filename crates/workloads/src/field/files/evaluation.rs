@@ -65,7 +65,7 @@ impl Evaluation {
                 (other, len) if len != array.len() => {
                     let why =
                         format!("it has {} values, and {} has {len}", array.len(), other.display());
-                    Err(Error::input(why).at(path.display()))
+                    Err(Error::input(why).in_file(path))
                 }
                 _ => Ok(array.clone()),
             }
@@ -106,7 +106,7 @@ impl Evaluation {
             };
             if let Some(path) = output.filter(is_binary) {
                 let why = "a total is written as text: name a .txt or .json file";
-                return Err(Error::input(why).at(path.display()));
+                return Err(Error::input(why).in_file(path));
             }
             return self.total(fold, options);
         }

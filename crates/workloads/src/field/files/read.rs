@@ -19,13 +19,13 @@ impl Values {
         let path = path.as_ref();
         let buffer = elements(path, Buffer::of_file(path)?, prime, reading);
         let name = path.display().to_string();
-        let buffer = buffer.map_err(|error| error.at(&name))?;
+        let buffer = buffer.map_err(|error| error.in_file(path))?;
         Ok(Self { buffer, name: Some(name), reduce: reading.reduce })
     }
 }
 
 fn elements(path: &Path, file: Buffer, prime: &Prime, reading: Reading) -> Result<Buffer> {
-    let bytes = file.as_host().expect("a file is mapped");
+    let bytes = file.host_bytes();
     let format = match (Format::named(path, reading.byte_order), reading.byte_order) {
         _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
         // A record may start with four letters by chance.
@@ -67,7 +67,7 @@ fn looks_like_text(bytes: &[u8]) -> bool {
 }
 
 fn limbs(file: &Buffer) -> Result<Buffer> {
-    let bytes = file.as_host().expect("a file is mapped");
+    let bytes = file.host_bytes();
     let header = npy::Header::read(&mut Cursor::new(bytes))?;
     check_limbs(header.element, &header.shape)?;
     let (start, count) = (header.offset as usize, header.shape[0] as usize);

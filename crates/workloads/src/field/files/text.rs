@@ -38,26 +38,26 @@ fn parse_all<T: Sync>(
 /// The values of a file so far, each with the number of its line.
 #[derive(Default)]
 struct Column<'a> {
-    cells: Vec<(usize, &'a str)>,
+    cells: Vec<(u64, &'a str)>,
     /// Which of a line's cells they are in.
     position: usize,
     /// The first line whose cell is empty. Skipping it would shift the index of any later value.
-    gap: Option<usize>,
+    gap: Option<u64>,
 }
 
 impl<'a> Column<'a> {
-    fn push(&mut self, number: usize, position: usize, cell: &'a str) -> Result<()> {
+    fn push(&mut self, number: u64, position: usize, cell: &'a str) -> Result<()> {
         let has_moved = !self.cells.is_empty() && position != self.position;
         if let Some(line) = self.gap.or(has_moved.then_some(number)) {
             let why = "the cell is empty: give it a value, or delete the line";
-            return Err(Error::input(why).at(format!("line {line}")));
+            return Err(Error::input(why).at_line(line));
         }
         self.position = position;
         self.cells.push((number, cell));
         Ok(())
     }
 
-    fn push_line(&mut self, number: usize, line: Line<'a>) -> Result<()> {
+    fn push_line(&mut self, number: u64, line: Line<'a>) -> Result<()> {
         let mut filled = line.cells.into_iter().enumerate().filter(|(_, cell)| !cell.is_empty());
         match (filled.next(), filled.next()) {
             (Some((position, cell)), None) => return self.push(number, position, cell),
@@ -66,7 +66,7 @@ impl<'a> Column<'a> {
             _ => {
                 let why = "a line must hold one value, with no thousands separators";
                 let why = Error::input(format!("{why}, and this is {}", text::show(line.text)));
-                return Err(why.at(format!("line {number}")));
+                return Err(why.at_line(number));
             }
         }
         Ok(())
@@ -90,7 +90,7 @@ pub fn from_lines(file: &str, is_table: bool, prime: &Prime, reduce: bool) -> Re
         }
     }
     parse_all(&column.cells, |index, (number, cell)| {
-        let locate = |error| at_index(index, error).at(format!("line {number}"));
+        let locate = |error| at_index(index, error).at_line(*number);
         prime.element(cell, reduce).map_err(locate)
     })
 }

@@ -76,7 +76,7 @@ impl Destination<'_> {
     /// Runs an expression of views, or resumes it.
     pub fn write(&self, array: &FieldArray, options: &Options) -> Result<(Run, Receipt)> {
         let (compiled, pool) = (array.compile(Goal::Plain)?, &array.field.0.pool);
-        let here = |error: Error| error.at(self.path.display());
+        let here = |error: Error| error.in_file(self.path);
         let named = Format::named(self.path, self.byte_order).map_err(here)?;
         let format = named.or(self.byte_order.map(Format::Raw)).unwrap_or(Format::Text);
         let is_text = matches!(format, Format::Json | Format::Text);

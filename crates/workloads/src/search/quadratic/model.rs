@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Vartype;
 use super::sieve::QuadraticSieve;
+use crate::bits::set_bits;
 use crate::search::problem::Objective;
 use crate::search::sieve::Sieve;
 
@@ -146,11 +147,6 @@ pub(super) struct Binary {
     pub offset: i128,
     /// Symmetric, with the linear terms on the diagonal. Each pair counts once.
     pub weights: Vec<[i128; MAX_VARIABLES]>,
-}
-
-fn set_bits(key: u64) -> impl Iterator<Item = usize> {
-    let rests = std::iter::successors(Some(key), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 impl Binary {

@@ -52,7 +52,7 @@ pub(super) fn qubo(
     observer: &Observer,
 ) -> Result<Statement> {
     let bytes = read_up_to(path, MAX_FILE_BYTES)?;
-    let in_file = |error: Error| error.at(path.display());
+    let in_file = |error: Error| error.in_file(path);
     let (terms, vartype) = if bytes.starts_with(npy::MAGIC) {
         (npy_matrix(bytes).map_err(in_file)?, vartype)
     } else {
@@ -71,7 +71,7 @@ pub(super) fn maxcut(path: &Path, observer: &Observer) -> Result<Statement> {
     let terms = TextFile::parse(path, &text::decode(&bytes), observer)?.graph(observer)?;
     terms
         .finish(Form::Cut, &format!("search maxcut {}", path.display()))
-        .map_err(|error| error.at(path.display()))
+        .map_err(|error| error.in_file(path))
 }
 
 fn npy_matrix(mut bytes: Vec<u8>) -> Result<Terms> {

@@ -112,11 +112,7 @@ impl<'a> TextFile<'a> {
     }
 
     fn locate(&self, line: Option<usize>, error: Error) -> Error {
-        error.at(format!(
-            "{}{}",
-            self.path.display(),
-            line.map_or(String::new(), |line| format!(":{line}"))
-        ))
+        line.iter().fold(error, |error, &line| error.at_line(line as u64)).in_file(self.path)
     }
 
     pub fn at<T>(&self, line: &Line, result: Result<T>) -> Result<T> {
