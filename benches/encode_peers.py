@@ -26,8 +26,8 @@ CPU_SHAPES = [(4, 1), (4, 200_000), (10, 4096), (16, 256), (22, 4)]
 
 
 def milliseconds(call: Callable[[], object], wait: Callable[[], None]) -> float:
-    # The last contender's threads may still be spinning.
-    time.sleep(0.03)
+    # The last contender's threads may still be spinning, and OpenBLAS's do so for 0.1 s.
+    time.sleep(0.15)
     times: list[float] = []
     while len(times) < 4 or (sum(times[1:]) < 0.05 and len(times) < 300):
         started = time.perf_counter()

@@ -4,7 +4,6 @@ mod cpu;
 mod list;
 mod local;
 mod sandbox;
-mod seats;
 mod team;
 
 use std::sync::Arc;

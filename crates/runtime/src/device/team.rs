@@ -10,7 +10,6 @@ use parking_lot::RwLock;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::seats::Seats;
 use super::{Cpu, contain};
 use crate::Result;
 use crate::eager::briefly;
@@ -85,10 +84,9 @@ unsafe fn with_helpers(pool: &ThreadPool, helpers: usize, work: &(dyn Fn() + Syn
     // SAFETY: helpers use it only while they hold the gate, which is emptied before the return.
     let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(work) };
     let gate = Arc::new(Gate::new(Some(lent)));
-    let (theirs, seats) = (gate.clone(), Seats::beside_this_thread());
+    let theirs = gate.clone();
     pool.spawn_broadcast(move |thread| {
         if thread.index() < helpers {
-            seats.take_one();
             theirs.try_read().iter().flat_map(|work| **work).for_each(|work| work());
         }
     });
