@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use gpupool_runtime::buffer::Buffer;
@@ -10,7 +11,7 @@ use serde::Serialize;
 use super::batch::{Hex, options, to_array_file};
 use super::output::OutputFile;
 use super::{Exit, Session};
-use crate::{Algorithm, Columns, Error, Hash, Messages, Outcome, Result, Run, Table};
+use crate::{Algorithm, Columns, Error, Hash, Messages, Options, Outcome, Result, Run, Table};
 
 /// Files up to this size are hashed together, in batches up to that size.
 const SMALL_BYTES: usize = 1 << 20;
@@ -85,6 +86,14 @@ impl Arguments {
             _ => Buffer::of_file(path).map(Messages::whole),
         }
     }
+
+    /// Takes some small files from the front of `paths`, or else one file.
+    fn next_batch(&self, paths: &mut &[&Path], session: &Session) -> Result<Messages> {
+        match (!self.is_by_row()).then(|| small_files(paths)).transpose()? {
+            Some((1.., messages)) => Ok(messages),
+            _ => self.rows_of(paths.split_off_first().expect("one is left"), session),
+        }
+    }
 }
 
 /// Takes small files from the front of `paths`, until they fill a batch.
@@ -104,6 +113,43 @@ fn small_files(paths: &mut &[&Path]) -> Result<(usize, Messages)> {
     Ok((ends.len(), Messages::joined(data, ends)?))
 }
 
+/// What is found of each of `paths` until the run ends, how it ran, and the worst file's status.
+fn hash_in_batches(
+    hash: Hash,
+    mut paths: &[&Path],
+    arguments: &Arguments,
+    session: &Session,
+) -> Result<(Vec<Found>, Run, Exit)> {
+    let (pool, mut limits) = (session.pool()?, None);
+    let (mut found, mut total, mut exit) = (Vec::new(), None::<Run>, Exit::Done);
+    loop {
+        let (messages, is_read) = match arguments.next_batch(&mut paths, session) {
+            Ok(messages) => (messages, true),
+            Err(error) => {
+                exit = exit.or_worse(session.fail(&error));
+                found.push(Found::Error(error.to_string()));
+                (Messages::copied([[]; 0]), false)
+            }
+        };
+        // Signals are caught only from here on, so that Ctrl-C ends a wait for standard input.
+        let whole = limits.take().map_or_else(|| options(session), Ok)?;
+        let spent = Duration::from_secs_f64(total.as_ref().map_or(0.0, |run| run.seconds));
+        let time_limit = whole.time_limit.map(|limit| limit.saturating_sub(spent));
+        let options = Options { time_limit, ..limits.insert(whole).clone() };
+        let (array, run) = hash.of(messages)?.run(pool.runtime(), None, &options)?;
+        match array.filter(|_| is_read).map(|array| Hex { array, points: false }) {
+            Some(digests) if arguments.is_by_row() => found.push(Found::Digests(digests)),
+            Some(digests) => found.extend(digests.rows().map(const_hex::encode).map(Found::Digest)),
+            None => {}
+        }
+        let run = total.into_iter().fold(run, |run, earlier| earlier.then(run));
+        if paths.is_empty() || !run.complete {
+            return Ok((found, run, exit));
+        }
+        total = Some(run);
+    }
+}
+
 pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
     let hash = Hash { algorithm: arguments.algorithm, length: arguments.length };
     hash.check()?;
@@ -115,46 +161,14 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Exit> {
     if let Some(exit) = to_array_file(session, &inputs, batch) {
         return exit;
     }
-    let (file, pool) = (session.output_file(&inputs)?, session.pool()?);
-    let (mut left, mut found, mut exit, mut limits) = (&inputs[..], Vec::new(), Exit::Done, None);
-    let mut total: Option<Run> = None;
-    while !left.is_empty() && total.as_ref().is_none_or(|run| run.complete) {
-        let small = if arguments.is_by_row() { None } else { Some(small_files(&mut left)?) };
-        let messages = match small {
-            Some((1.., messages)) => messages,
-            _ => arguments
-                .rows_of(left.split_off_first().expect("one is left"), session)
-                .unwrap_or_else(|error| {
-                    exit = exit.or_worse(session.fail(&error));
-                    found.push(Found::Error(error.to_string()));
-                    Messages::copied([[]; 0])
-                }),
-        };
-        // Signals are caught only from here on, so that Ctrl-C ends a wait for standard input.
-        let (failed, mut options) = (
-            found.len() + left.len() == inputs.len(),
-            limits.take().map_or_else(|| options(session), Ok)?,
-        );
-        limits = Some(options.clone());
-        let spent =
-            std::time::Duration::from_secs_f64(total.as_ref().map_or(0.0, |run| run.seconds));
-        options.time_limit = options.time_limit.map(|limit| limit.saturating_sub(spent));
-        let (array, run) = hash.of(messages)?.run(pool.runtime(), None, &options)?;
-        total = Some(total.map_or(run.clone(), |total| total.then(run)));
-        match array.filter(|_| !failed).map(|array| Hex { array, points: false }) {
-            Some(digests) if arguments.is_by_row() => found.push(Found::Digests(digests)),
-            Some(digests) => found.extend(digests.rows().map(const_hex::encode).map(Found::Digest)),
-            None => {}
-        }
-    }
+    let file = session.output_file(&inputs)?;
+    let (found, run, exit) = hash_in_batches(hash, &inputs, &arguments, session)?;
     let found = found.into_iter().chain(std::iter::repeat_with(|| {
         Found::Error("the run ended before it was hashed".into())
     }));
     let entry = |(path, found): (&PathBuf, _)| Entry { file: path.display().to_string(), found };
-    let outcome = Outcome {
-        result: arguments.files.iter().zip(found).map(entry).collect::<Vec<_>>(),
-        run: total.expect("there is a file"),
-    };
+    let outcome =
+        Outcome { result: arguments.files.iter().zip(found).map(entry).collect::<Vec<_>>(), run };
     // Digests after a gap would be taken for another file's lines.
     let is_placed =
         |entry: &&Entry| !(arguments.is_by_row() && matches!(entry.found, Found::Error(_)));

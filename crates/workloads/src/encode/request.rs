@@ -7,12 +7,12 @@ use gpupool_runtime::{Error, Result};
 
 use crate::Element;
 use crate::table::Table;
-use crate::text::show;
+use crate::text::{choices, show};
 
 /// Each layer costs a transform and adds its rounding.
 const MAX_REPS: u32 = 100;
 
-/// Defines an enum whose variants are parsed from their names, in any letter case.
+/// Defines an enum whose variants are known by their names.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident, $what:literal { $($(#[$each:meta])* $variant:ident = $name:literal $(| $alias:literal)*,)* }) => {
         $(#[$doc])*
@@ -33,16 +33,7 @@ macro_rules! named {
             }
         }
 
-        impl FromStr for $type {
-            type Err = Error;
-
-            fn from_str(name: &str) -> Result<Self> {
-                match &*name.trim().to_lowercase().replace('_', "-") {
-                    $($name $(| $alias)* => Ok(Self::$variant),)*
-                    _ => Err(Error::input(format!("{} is not {}: use {}", show(name), $what, [$($name),*].join(", ")))),
-                }
-            }
-        }
+        choices!($type, $what { $($variant = $name $(| $alias)*),* });
     };
 }
 

@@ -1,10 +1,12 @@
 //! Lines of cells, as programs, people and spreadsheets write them.
 
+mod choice;
 mod number;
 mod stream;
 
 use std::borrow::Cow;
 
+pub(crate) use choice::{choices, choose};
 pub use number::{DecimalMark, is_number};
 pub use stream::each_line;
 use unicode_normalization::UnicodeNormalization;

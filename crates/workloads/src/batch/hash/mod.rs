@@ -6,7 +6,6 @@ mod job;
 mod messages;
 mod trials;
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use gpupool_runtime::rows::Speed;
@@ -17,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ByteJob, Prepared};
 use crate::Workload;
-use crate::text::show;
+use crate::text::choices;
 
 pub(crate) const WORKLOAD: Workload = Workload {
     name: "hash",
@@ -37,20 +36,7 @@ pub enum Algorithm {
     Shake256,
 }
 
-impl FromStr for Algorithm {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase().replace(['-', '_'], "") {
-            "blake3" => Ok(Self::Blake3),
-            "shake256" => Ok(Self::Shake256),
-            _ => Err(Error::input(format!(
-                "{} is not a hash here: use blake3 or shake256",
-                show(name)
-            ))),
-        }
-    }
-}
+choices!(Algorithm, "a hash here" { Blake3 = "blake3", Shake256 = "shake256" });
 
 /// What to make of each row.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

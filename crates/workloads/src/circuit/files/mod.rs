@@ -10,6 +10,7 @@ use std::path::Path;
 use gpupool_runtime::{Error, ErrorKind, Result};
 
 use super::op::Op;
+use crate::text::choices;
 
 /// The most ops in a circuit.
 pub const MAX_OPS: u64 = 1 << 31;
@@ -102,15 +103,4 @@ impl Format {
     }
 }
 
-impl std::str::FromStr for Format {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase() {
-            "kmx" => Ok(Self::Kmx),
-            "ops" => Ok(Self::OpsBin),
-            "raw-ops" => Ok(Self::RawOpsBin),
-            _ => Err(Error::input(format!("{name:?} is not a format: use kmx, ops or raw-ops"))),
-        }
-    }
-}
+choices!(Format, "a format" { Kmx = "kmx", OpsBin = "ops", RawOpsBin = "raw-ops" });

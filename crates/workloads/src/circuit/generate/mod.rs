@@ -15,6 +15,7 @@ pub use point_adder::Inversion;
 
 use super::check::{self, Check, Curve};
 use super::{Circuit, Format, Op};
+use crate::text::choices;
 
 const WIDEST_ADDER: u32 = 1 << 16;
 const MOST_TOFFOLIS: u64 = 1 << 26;
@@ -115,31 +116,9 @@ impl Generated {
     }
 }
 
-impl std::str::FromStr for Uncompute {
-    type Err = Error;
+choices!(Uncompute, "a way to uncompute" { Measured = "measured", Unitary = "unitary" });
 
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase() {
-            "measured" => Ok(Self::Measured),
-            "unitary" => Ok(Self::Unitary),
-            _ => Err(Error::input(format!(
-                "{name:?} is no way to uncompute: use measured or unitary"
-            ))),
-        }
-    }
-}
-
-impl std::str::FromStr for Inversion {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase() {
-            "lookup" => Ok(Self::Lookup),
-            "fermat" => Ok(Self::Fermat),
-            _ => Err(Error::input(format!("{name:?} is no way to invert: use lookup or fermat"))),
-        }
-    }
-}
+choices!(Inversion, "a way to invert" { Lookup = "lookup", Fermat = "fermat" });
 
 /// Random ops of every gate, on `qubits` qubits. Three registers of qubits and bits overlap.
 pub fn random_ops(count: usize, qubits: u32, seed: u64) -> Vec<Op> {

@@ -7,13 +7,12 @@ mod text;
 mod write;
 
 use std::path::Path;
-use std::str::FromStr;
 
 pub use evaluation::{Evaluated, Evaluation};
 use gpupool_runtime::{Error, Result};
 use serde::Serialize;
 
-use crate::text::show;
+use crate::text::choices;
 
 /// The order of the 32 bytes in a raw record. Nothing in such a file shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,19 +23,10 @@ pub enum ByteOrder {
     Big,
 }
 
-impl FromStr for ByteOrder {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_lowercase().trim_end_matches("-endian") {
-            "little" | "le" => Ok(Self::Little),
-            "big" | "be" => Ok(Self::Big),
-            _ => {
-                Err(Error::input(format!("{} is not a byte order: use little or big", show(name))))
-            }
-        }
-    }
-}
+choices!(ByteOrder, "a byte order" {
+    Little = "little" | "le" | "little-endian",
+    Big = "big" | "be" | "big-endian",
+});
 
 /// How to read a file of values.
 #[derive(Clone, Copy, Debug, Default)]

@@ -19,6 +19,7 @@ use terms::{Place, Terms};
 
 use super::Score;
 use super::problem::{Problem, Statement};
+use crate::text::choices;
 
 /// The values that a variable takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,20 +31,7 @@ pub enum Vartype {
     Spin,
 }
 
-impl std::str::FromStr for Vartype {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase() {
-            "binary" => Ok(Self::Binary),
-            "spin" => Ok(Self::Spin),
-            _ => Err(Error::input(format!(
-                "the vartype is binary or spin, not {}",
-                crate::text::show(name)
-            ))),
-        }
-    }
-}
+choices!(Vartype, "a vartype" { Binary = "binary", Spin = "spin" });
 
 /// The least value of a sum of terms `w · x_i · x_j`, in up to 64 variables.
 ///

@@ -12,7 +12,7 @@ use super::text_file::TextFile;
 use crate::npy;
 use crate::search::Score;
 use crate::search::problem::Statement;
-use crate::text::{self, show};
+use crate::text::{self, choices};
 use crate::whole_file::read_up_to;
 
 /// A dense problem of 64 variables takes about 100 KB.
@@ -29,21 +29,7 @@ pub enum QuboFormat {
     Matrix,
 }
 
-impl std::str::FromStr for QuboFormat {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match &*name.to_lowercase() {
-            "triples" => Ok(Self::Triples),
-            "qbsolv" => Ok(Self::Qbsolv),
-            "matrix" => Ok(Self::Matrix),
-            _ => Err(Error::input(format!(
-                "the format is triples, qbsolv or matrix, not {}",
-                show(name)
-            ))),
-        }
-    }
-}
+choices!(QuboFormat, "a format" { Triples = "triples", Qbsolv = "qbsolv", Matrix = "matrix" });
 
 pub(super) fn qubo(
     path: &Path,
