@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from samples import assert_close, assert_same_bits, formula, rows_for
 
+import gpupool
+
 X = np.array([[1.5, -2, 3], [0.25, 0, 1000], [7, 8, -9.5]])
 
 
@@ -88,6 +90,8 @@ def test_the_first_bad_row_of_a_parquet_file_is_named(pool, row, message):
         ("y,a,b,c\nred,1.5,-2,3\n#00ff00,0.25,0,1000\nx;z,7,8,-9.5\n,,,\n", {"label": "y"}),
         ('y,a,b,c\nred,1.5,-2,3\n"# 2",0.25,0,1000\n# 3,1,1,1\nx,7,8,-9.5\n', {"label": "y"}),
         ("a,b,c,ge\u0301ne\n1.5,-2,3,0\n0.25,0,1000,1\n7,8,-9.5,0\n", {"label": "g\xe9ne"}),
+        ("a,b,c,note\n1.5,-2,3,\n0.25,0,1000,\n7,8,-9.5,x\n", {"label": 3, "header": True}),
+        ("T,,,\na,b,c,note\n1.5,-2,3,\n0.25,0,1000,\n7,8,-9.5,\n", {"columns": list("abc")}),
         ("# a,b,c,y\n1.5,-2,3,0\n0.25,0,1000,1\n7,8,-9.5,0\n", {"label": "y"}),
         ('"a" "b" "c"\n"1" 1.5 -2 3\n"2" 0.25 0 1000\n"3" 7 8 -9.5\n', {}),
         ("1.5,-2,3\r0.25,0,1000\r7,8,-9.5\n", {}),
@@ -212,3 +216,13 @@ def test_a_parquet_file_ten_times_a_memory_cap_encodes_under_it(command, cpu):
     assert_same_bits(states[-len(x) :], cpu.encode(x, 8))
     os.remove("in")
     os.remove("out.npy")
+
+
+def test_no_csv_row_is_taken_for_a_header_or_a_comment_in_silence(capfd):
+    pool = gpupool.Pool("cpu")
+    Path("in.csv").write_text("a,b,c\n1,2\n3,4\n5,6\n")
+    with pytest.raises(ValueError, match=r"^in\.csv:1: this could be a title, or a header"):
+        pool.encode("in.csv", 1, header=True)
+    Path("in.csv").write_text("name,a,b\n#1,1,2\n# 2,3,4\nx,5,6\n")
+    assert len(pool.encode("in.csv", 1, columns=["a", "b"])) == 2
+    assert "in.csv:3: skipping" in capfd.readouterr().err

@@ -115,6 +115,26 @@ def test_a_pool_that_is_used_after_fork_says_what_to_do(pool):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
 
 
+def test_a_new_pool_works_in_a_forked_process():
+    code = """if True:
+        import os, signal, gpupool, numpy as np
+        def work():
+            pool, ring = gpupool.Pool("cpu"), np.arange(300_001)
+            assert pool.color([(n, (n + 1) % 5) for n in range(5)]).colors == 3
+            assert pool.color(np.column_stack([ring, np.roll(ring, 1)])).colors == 3
+            pool.encode(np.ones((3, 2**16)), 16), pool.encode(np.ones((9000, 16)), 4)
+            pool.hash("blake3", [bytes(2**20), b""]), pool.sort(ring[::-1])
+            pool.search(gpupool.Labs(24)), pool.simulate([gpupool.circuits.adder(4)] * 2)
+        work()
+        if os.fork() == 0:
+            signal.alarm(60)
+            work()
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    subprocess.run([sys.executable, "-W", "ignore", "-c", code], check=True)
+
+
 @pytest.mark.parametrize("matrix", [[[0, 1], [1, 0]], [[0, 5, 0], [5, 0, 1], [0, 1, 0]]])
 def test_a_matrix_of_lists_does_not_pass_for_edges(cpu, matrix):
     with pytest.raises(ValueError, match="as a NumPy array"):

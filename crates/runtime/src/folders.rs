@@ -2,6 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, io};
 
 use etcetera::{BaseStrategy, base_strategy::Xdg};
@@ -34,11 +35,16 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 
 /// Opens a user's input, which is standard input if it is named `-`.
 pub fn open_input(path: &Path) -> io::Result<fs::File> {
-    if path == "-" {
-        io::stdin().as_fd().try_clone_to_owned().map(Into::into)
-    } else {
-        fs::File::open(path)
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    if path != "-" {
+        return fs::File::open(path);
     }
+    // A second reader would take it for an empty file.
+    if IS_TAKEN.swap(true, Relaxed) {
+        let cause = "standard input can be only one of the inputs";
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+    }
+    io::stdin().as_fd().try_clone_to_owned().map(Into::into)
 }
 
 /// The absolute path of the file that `path` leads to, even if that does not exist yet. Replacing

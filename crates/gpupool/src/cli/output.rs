@@ -36,11 +36,12 @@ pub fn check_name(path: &Path, written: &[&str]) -> Result<()> {
 impl OutputFile {
     /// Fails before the job, if the file is one that is `in_use` or cannot be written.
     pub fn new(path: &Path, in_use: &[&Path]) -> Result<Self> {
-        let file = Self { path: folders::resolve(path)?, is_alone: false };
+        let mut file = Self { path: path.into(), is_alone: false };
         if path.is_dir() {
             return Err(Error::input("the output is a folder").in_file(path));
         }
         if !file.is_special() {
+            file.path = folders::resolve(path)?;
             folders::check_distinct(path, in_use)?;
             // The error names the draft, which the user has never heard of.
             file.draft().map_err(|error| match error.kind() {

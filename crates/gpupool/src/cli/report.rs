@@ -8,7 +8,7 @@ use super::{Exit, Session};
 use crate::{Report, Result};
 
 pub fn run(input: &Path, session: &Session) -> Result<Exit> {
-    let beside = input.with_extension("html");
+    let beside = input.with_extension(if input == "-" { "" } else { "html" });
     let path = session.settings.output.as_deref().unwrap_or(&beside);
     let page = (path != "-").then(|| session.output_at(path, &["html"], &[input])).transpose()?;
     let report = Report::open(input)?;

@@ -53,6 +53,9 @@ pub fn without_workers(devices: &str) -> String {
 }
 
 pub fn keygen(path: &Path, session: &Session) -> Result<Exit> {
+    if path == "-" {
+        return Err(Error::input("a key goes only to a file").in_file(path));
+    }
     make_key(path, &session.observer()).and_then(|()| session.print_made(path))
 }
 

@@ -133,7 +133,9 @@ impl Session {
 
     pub fn is_output_stdout(&self) -> bool {
         // A file that stdout goes to is refused, like any other output that would replace it.
-        let is_stdout = |path: &Path| path == "-" || path == "/dev/stdout" && !path.is_file();
+        let is_stdout = |path: &Path| {
+            path == "-" || (path == "/dev/stdout" || path == "/dev/fd/1") && !path.is_file()
+        };
         self.settings.output.as_deref().is_some_and(is_stdout)
     }
 

@@ -65,7 +65,8 @@ pub struct Reported {
 impl Report {
     /// Reads a file, which may be cut off or still growing.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = std::fs::File::open(path).map_err(|error| Error::io(path, error))?;
+        let file =
+            gpupool_runtime::folders::open_input(path).map_err(|error| Error::io(path, error))?;
         Self::read(BufReader::with_capacity(1 << 16, file), path)
     }
 

@@ -59,6 +59,14 @@ fn a_label_is_one_vertex_however_its_accents_are_encoded() {
 }
 
 #[test]
+fn a_first_edge_that_looks_like_a_comment_is_not_dropped_in_silence() {
+    let home = Home::new();
+    home.write("tags", "source,target\n#a,b\nb,c\n");
+    home.run("color tags").fails(0, "skipped line 2, which could be a comment or an edge");
+    assert_eq!(read("", "source,target\n\"#a\",b\nb,c\n").0, [3, 2]);
+}
+
+#[test]
 fn labels_are_kept_and_a_coloring_can_be_fixed_in_them() {
     let text = "New York,São Paulo\nSão Paulo,007\n007,7\n\"a \"\"b\"\", c\",New York\n";
     let (counts, coloring) = read("", text);

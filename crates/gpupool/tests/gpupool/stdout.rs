@@ -12,6 +12,9 @@ fn a_dash_is_stdout_and_never_a_file() {
         assert_eq!(printed.stdout, std::fs::read_to_string(home.path("file")).unwrap());
     }
     home.run("search labs --length 10 --json -o /dev/stdout").json(0);
+    assert!(home.run("search labs --length 10 -q -o /dev/fd/2").stderr.contains("13"));
+    home.run("search labs --length 10 --checkpoint -").fails(2, "must be a file");
+    home.run("keygen -").fails(2, "only to a file");
     home.run("color graph -o - --json").fails(2, "without --json");
     home.write("rows", "3,4\n");
     home.run("encode rows --qubits 1 --encoding amplitude -o -").fails(2, "cannot go to stdout");
@@ -38,6 +41,7 @@ fn a_dash_is_stdin_for_any_input_that_is_read_once() {
         let found = piped(&format!("{job} - --json"), input).json(0)["result"].to_string();
         assert_eq!(found, expected.replace(":\"file\"", ":\"-\""));
     }
+    piped("hash blake3 - -", "text").fails(2, "-: standard input can be only one of the inputs");
     piped("circuit -", "X q0\nY q0\n").fails(2, "-:2: \"Y\" is not a gate");
     piped("encode - --qubits 1 --encoding amplitude -o out.npy", "3,4\n").fails(2, "ordinary file");
 }

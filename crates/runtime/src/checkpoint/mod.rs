@@ -89,6 +89,9 @@ impl Claim {
     }
 
     fn named(path: &Path, identity: &Identity) -> Result<(Self, Option<Saved>)> {
+        if path == "-" {
+            return Err(Error::input("a checkpoint must be a file").in_file(path));
+        }
         // Two names for one file must find the same lock, and a link must stay a link.
         let path = folders::resolve(path)?;
         let lock = take_lock(&path)?;

@@ -140,7 +140,7 @@ impl Processor {
             Self::Gpu(gpu) => gpu.passed(),
         };
         if !passed.lock().contains(&name) {
-            check().map_err(|why| why.at("it failed a test question"))?;
+            check().map_err(|why| why.at("while it was being tested"))?;
             passed.lock().push(name);
         }
         Ok(())

@@ -85,11 +85,13 @@ unsafe fn with_helpers(pool: &ThreadPool, helpers: usize, work: &(dyn Fn() + Syn
     let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(work) };
     let gate = Arc::new(Gate::new(Some(lent)));
     let theirs = gate.clone();
-    pool.spawn_broadcast(move |thread| {
-        if thread.index() < helpers {
-            theirs.try_read().iter().flat_map(|work| **work).for_each(|work| work());
-        }
-    });
+    let help = move || theirs.try_read().iter().flat_map(|work| **work).for_each(|work| work());
+    // A broadcast keeps each thread to its stretch, but wakes them all.
+    if 2 * helpers >= pool.current_num_threads() {
+        pool.spawn_broadcast(move |thread| _ = (thread.index() < helpers).then(&help));
+    } else {
+        (0..helpers).for_each(|_| pool.spawn(help.clone()));
+    }
     work();
     *briefly(|| gate.try_write()).unwrap_or_else(|| gate.write()) = None;
 }

@@ -165,9 +165,9 @@ impl RowFile {
         if path == "-" {
             return refuse(path, "this output cannot go to stdout: name a file");
         }
-        let path = folders::resolve(path)?;
+        let (given, path) = (path, folders::resolve(path)?);
         let partial = path.with_added_extension("partial");
-        for path in [&path, &partial] {
+        for path in [given, &partial] {
             if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
                 return refuse(path, "the output must be an ordinary file");
             }

@@ -106,7 +106,7 @@ fn load(
         std::thread::Builder::new().name("gpupool-reader".into()).spawn(read)
     };
     let readers: std::io::Result<Vec<_>> =
-        (0..unread.min(rayon::current_num_threads())).map(start_reader).collect();
+        (0..unread.min(gpupool_runtime::Cpu::available_threads())).map(start_reader).collect();
     drop(sender);
     let readers = readers.map_err(|error| Error::new(ErrorKind::System, error))?;
     let (mut loaded, mut next_look) = (Vec::new(), Instant::now() + PATIENCE);

@@ -5,9 +5,8 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use gpupool_runtime::{Error, Observer, Result};
-use rayon::prelude::*;
 
-use super::adjacency::{Adjacency, MAX_EDGES, MAX_VERTICES};
+use super::adjacency::{Adjacency, MAX_EDGES, MAX_VERTICES, map_on_threads};
 use super::labels::{Label, Labels, TEXT};
 use crate::text::show;
 
@@ -141,12 +140,16 @@ impl Graph {
         text
     }
 
-    pub(super) fn is_colored_by(&self, coloring: &[u32]) -> bool {
-        coloring.len() == self.vertices() as usize
+    pub(super) fn is_colored_by(&self, coloring: &[u32]) -> Result<bool> {
+        const STRETCH: u32 = 1 << 12;
+        let clashes = |first: u32| {
+            (first..self.vertices().min(first + STRETCH))
+                .any(|it| self.adjacency.clashes(it, coloring))
+        };
+        let firsts = (0..self.vertices()).step_by(STRETCH as usize).collect();
+        Ok(coloring.len() == self.vertices() as usize
             && self.fixed.iter().all(|(&vertex, &color)| coloring[vertex as usize] == color)
-            && !(0..self.vertices())
-                .into_par_iter()
-                .any(|vertex| self.adjacency.clashes(vertex, coloring))
+            && !map_on_threads(self.edges(), firsts, clashes)?.contains(&true))
     }
 
     /// Names the graph's file in an error.

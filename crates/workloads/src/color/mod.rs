@@ -137,7 +137,7 @@ pub fn run(
     let finish = |((graph, merged), start): ((&&Graph, Merged), Start)| {
         let lower_bound = start.found.lower_bound;
         let (coloring, colors) = merged.name_colors(&start.into_coloring());
-        if !graph.is_colored_by(&coloring) || colors < lower_bound {
+        if !graph.is_colored_by(&coloring)? || colors < lower_bound {
             return Err(graph.locate(Error::new(ErrorKind::Fault, "the coloring failed its check")));
         }
         let (vertices, edges) = (graph.vertices(), graph.edges());

@@ -72,7 +72,7 @@ impl SearchJob {
         if leaders.bar() == Some(best) {
             return Ok(());
         }
-        Err(Error::device("it failed a test question: its best key is wrong"))
+        Err(Error::device("it gave a wrong answer to a test question"))
     }
 }
 

@@ -18,7 +18,7 @@ impl CsvFile {
         observer: &Observer,
     ) -> Result<(u64, usize, Element, Stream)> {
         let chosen = columns.choose(&self.names, &[], observer)?;
-        let (rows, mark) = self.survey(&chosen)?;
+        let (rows, mark) = self.survey(&chosen, observer)?;
         let (width, row_bytes) = (chosen.len(), 8 * chosen.len());
         let open = move |_| {
             let (file, chosen, mut left) = (self.clone(), chosen.clone(), rows as usize);
@@ -37,7 +37,7 @@ impl CsvFile {
     }
 
     /// The number of rows, and the decimal mark of the `chosen` columns.
-    fn survey(&self, chosen: &[usize]) -> Result<(u64, DecimalMark)> {
+    fn survey(&self, chosen: &[usize], observer: &Observer) -> Result<(u64, DecimalMark)> {
         let read = |piece: &Piece| {
             let (mut all, mut filled, mut mark) = (0, None, DecimalMark::Point);
             self.each_row(piece, |row| {
@@ -47,14 +47,19 @@ impl CsvFile {
                 all += 1;
                 filled = if row.width() > 0 { Some(all) } else { filled };
             })?;
-            Ok((all, filled, mark))
+            Ok((all, filled, mark, self.doubtful_comment(piece)?))
         };
-        let (mut before, mut rows, mut mark) = (0, 0, DecimalMark::Point);
+        let (mut before, mut rows, mut mark, mut comment) = (0, 0, DecimalMark::Point, None);
         for found in on_threads(self.pieces(usize::MAX)?, read) {
-            let (all, filled, proved) = found?;
+            let (all, filled, proved, doubtful) = found?;
+            comment = comment.or(doubtful);
             // Spreadsheets end with rows of empty cells. Among the data, such a row is one of nulls.
             (before, rows) = (before + all, filled.map_or(rows, |filled| before + filled));
             mark = if proved == DecimalMark::Comma { proved } else { mark };
+        }
+        if let Some(line) = comment {
+            let path = self.path.display();
+            observer.notice(format!("{path}:{line}: skipping this and any other line that starts with #; if it is a row, quote its first cell"));
         }
         Ok((rows, mark))
     }

@@ -17,7 +17,7 @@ const HEAD_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct CsvFile {
-    path: PathBuf,
+    pub path: PathBuf,
     marks: Marks,
     /// The line of the first row of data.
     start: u64,
@@ -99,6 +99,22 @@ impl CsvFile {
         })
     }
 
+    /// The first line of `piece` that is left out as a comment, though it has a row's shape.
+    pub fn doubtful_comment(&self, piece: &Piece) -> Result<Option<u64>> {
+        let mut first = None;
+        if piece.has(b'#') {
+            piece.each(|row| {
+                let has_shape =
+                    row.width() == self.names.len() && row.cells().skip(1).any(is_number);
+                let is_doubtful = row.line >= self.start
+                    && has_shape
+                    && Self::is_no_row(self.marks.delimiter, row);
+                first = first.or(is_doubtful.then_some(row.line));
+            })?;
+        }
+        Ok(first)
+    }
+
     pub fn open(path: &Path, columns: &Columns, observer: &Observer) -> Result<Self> {
         let mut file = Self { path: path.into(), marks: marks(path)?, start: 0, names: Vec::new() };
         let (mut head, mut comment, mut read) = (Vec::new(), None, 0);
@@ -141,7 +157,18 @@ impl CsvFile {
                 && 2 * row.cells().filter(|cell| is_number(cell)).count() < row.width()
                 && !from_r
         };
-        let titles = head.iter().take_while(is_title).count();
+        let mut titles = head.iter().take_while(is_title).count();
+        if let Some([last, next]) = head[titles.saturating_sub(1)..=titles].as_array()
+            && next.cells().any(is_number)
+        {
+            // Rows whose last cells are empty are narrower than their header.
+            if (width + 1..=next.record.len()).contains(&last.width()) {
+                titles -= 1;
+            } else if columns.header == Some(true) && last.width() > 1 {
+                let cause = "this could be a title, or a header that does not match the rows: delete it, or give it a name for each column";
+                return Err(Error::input(cause).at_line(last.line));
+            }
+        }
         for title in &head[..titles] {
             observer.notice(format!(
                 "{}:{}: skipping a line that is not numbers",

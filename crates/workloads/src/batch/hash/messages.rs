@@ -81,9 +81,8 @@ impl Messages {
             Some((encoding, mark)) => {
                 let text =
                     encoding.decode_without_bom_handling_and_without_replacement(&text[mark..]);
-                let text = text.ok_or_else(|| {
-                    Error::input("this UTF-16 text is damaged").at(path.as_ref().display())
-                })?;
+                let text =
+                    text.ok_or_else(|| Error::input("this UTF-16 text is damaged").in_file(path))?;
                 data = Buffer::from_vec(text.into_owned().into_bytes());
             }
             None => {}

@@ -7,7 +7,7 @@ mod ops_bin;
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
-use gpupool_runtime::{Error, ErrorKind, Result};
+use gpupool_runtime::{Error, Result};
 
 use super::op::Op;
 use crate::text::choices;
@@ -66,8 +66,7 @@ fn check_count(ops: u64) -> Result<()> {
 
 /// Only the system's own errors have a code. The others are a decoder's.
 fn unreadable(error: io::Error) -> Error {
-    let is_system = error.raw_os_error().is_some() && error.kind() != io::ErrorKind::IsADirectory;
-    Error::new(if is_system { ErrorKind::System } else { ErrorKind::Input }, error)
+    if error.raw_os_error().is_some() { error.into() } else { Error::input(error) }
 }
 
 /// A format that can be written.

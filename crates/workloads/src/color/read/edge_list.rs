@@ -18,6 +18,8 @@ const PREAMBLE: usize = 8;
 /// More cells than this, under no header, are a matrix or a list of neighbors.
 const WIDEST: usize = 4;
 
+const HASHTAG: &str = "a comment or an edge: quote the label, or put a space after the mark";
+
 /// What headers call an edge's ends.
 const NAMES: [[&str; 2]; 10] = [
     ["source", "target"],
@@ -230,18 +232,27 @@ pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
     let head = input.head();
     let rows = Rows::of(&head);
     let (columns, mut list, mut skipped) = (Columns::of(&head, &rows, header), List::default(), 0);
-    let mut names = String::new();
+    let (mut names, mut marked) = (String::new(), Vec::new());
     let end = input.each_line(|number, line| {
         let is_plain = columns.ends == [0, 1] && matches!(list.first, Some((_, 2)));
         match plain_pair(line, rows.separator).filter(|_| is_plain) {
             Some(edge) => list.edges.push(edge),
             None => match &rows.cells(line)[..] {
                 // A comment among labels that are texts may be a label too, such as a hashtag.
-                [] if !list.texts.is_empty() && line.strip_prefix(['#', '%']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric)) => {
-                    return Err(Error::input("this could be a comment or an edge: quote the label, or put a space after the mark"));
+                [] if line
+                    .strip_prefix(['#', '%'])
+                    .is_some_and(|rest| rest.starts_with(char::is_alphanumeric)) =>
+                {
+                    if !list.texts.is_empty() {
+                        return Err(Error::input(format!("this could be {HASHTAG}")));
+                    }
+                    marked.push((number, rows.cells(&line[1..]).len()));
+                    marked.truncate(PREAMBLE);
                 }
                 [] => {}
-                cells if number < columns.from => (skipped, names) = (skipped + 1, cells.join("\n")),
+                cells if number < columns.from => {
+                    (skipped, names) = (skipped + 1, cells.join("\n"))
+                }
                 // Files that were joined have the header again.
                 cells if skipped > 0 && !is_number(&cells[0]) && cells.join("\n") == names => {}
                 cells => list.take(number, cells, columns)?,
@@ -249,7 +260,7 @@ pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
         }
         check_size(0, list.edges.len() as u64).map(drop)
     })?;
-    let Some((line, _)) = list.first else {
+    let Some((line, width)) = list.first else {
         return Err(end.of(Error::input("the file has no edges")));
     };
     if let Some(doubt) = list.doubt(columns).filter(|_| header.is_none()) {
@@ -264,5 +275,8 @@ pub(super) fn read(input: Input, header: Option<bool>) -> Result<Listing> {
     }
     let titles = (skipped > 1).then(|| format!("skipped the {skipped} rows above line {line}"));
     let extras = list.has_extras.then(|| "its weights or other columns are ignored".into());
-    list.finish(titles.into_iter().chain(extras).collect()).map_err(|error| end.of(error))
+    let comment = marked.iter().find(|(_, cells)| *cells == width && !list.texts.is_empty());
+    let comment = comment.map(|(line, _)| format!("skipped line {line}, which could be {HASHTAG}"));
+    list.finish(titles.into_iter().chain(comment).chain(extras).collect())
+        .map_err(|error| end.of(error))
 }

@@ -133,9 +133,7 @@ impl Graph {
         })?;
         match started {
             true => Ok(()),
-            false => {
-                Err(Error::input("it has no `vertex color` lines").at(path.as_ref().display()))
-            }
+            false => Err(Error::input("it has no `vertex color` lines").in_file(path)),
         }
     }
 }
