@@ -38,9 +38,13 @@ impl Pool {
 
     /// A pool that reaches its `tcp://` devices with `key`.
     pub fn with_key(devices: &str, key: KeySource, observer: Observer) -> Result<Self> {
+        Self::dormant(devices, key, observer).inspect(|pool| pool.runtime.wake())
+    }
+
+    /// The same for one command, which may be over before the NVIDIA driver could start.
+    pub(crate) fn dormant(devices: &str, key: KeySource, observer: Observer) -> Result<Self> {
         let list: DeviceList = devices.parse()?;
-        let runtime = runtime::Pool::new(list.local_devices(&observer)?, observer);
-        let runtime = Arc::new(runtime.with_auto(list.is_auto()));
+        let runtime = Arc::new(runtime::Pool::dormant(&list, observer)?);
         let pool = Self { runtime, workers: Workers::new(key) };
         pool.connect(&list).map(|_| pool)
     }

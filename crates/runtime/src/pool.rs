@@ -1,14 +1,15 @@
 //! A set of devices, and what has been learned about them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::cost_book::CostBook;
 use crate::cuda::Gpu;
 use crate::{
-    Device, DeviceInfo, Error, Observer, Options, Plan, Processor, Receipt, Result, Run, event,
-    folders,
+    Device, DeviceInfo, DeviceList, Error, Kind, Observer, Options, Plan, Processor, Receipt,
+    Result, Run, event, folders,
 };
 
 /// Saving the costs would take longer than so little work did.
@@ -25,6 +26,10 @@ pub struct Pool {
     pub(crate) process: u32,
     last_run: Mutex<Option<Run>>,
     auto: bool,
+    /// The list whose GPUs have not been looked for yet.
+    dormant: Mutex<Option<DeviceList>>,
+    /// Whether a job has been given the devices.
+    is_in_use: AtomicBool,
 }
 
 impl Pool {
@@ -33,6 +38,36 @@ impl Pool {
         let pool = Self::without_cache(devices, observer);
         *pool.costs.lock() = CostBook::open(folders::cache());
         pool
+    }
+
+    /// A pool of the devices of `list` that are on this host. For `auto`, it looks for GPUs only
+    /// when a job is long enough for them, or when somebody asks what its devices are.
+    pub fn dormant(list: &DeviceList, observer: Observer) -> Result<Self> {
+        let cpu = list.cpu_before_gpus();
+        let dormant = cpu.is_some().then(|| list.clone());
+        let pool = Self::new(cpu.map_or_else(|| list.local_devices(&observer), Ok)?, observer);
+        *pool.dormant.lock() = dormant;
+        Ok(pool.with_auto(list.is_auto()))
+    }
+
+    pub(crate) fn is_dormant(&self) -> bool {
+        self.dormant.lock().is_some()
+    }
+
+    /// Looks for the GPUs, if that has been put off.
+    pub fn wake(&self) {
+        let mut dormant = self.dormant.lock();
+        let Some(list) = dormant.take() else { return };
+        let mut found = list
+            .local_devices(&self.observer)
+            .expect("`auto` names no device that could be missing");
+        // The new CPU device leaves a core for each GPU, but a job may hold the old one.
+        if self.is_in_use.load(Relaxed) {
+            found.retain(|device| device.info().kind != Kind::Cpu);
+        } else {
+            self.remove(|device| device.host.is_none());
+        }
+        found.into_iter().for_each(|device| self.add(device));
     }
 
     /// A pool that starts from guesses, and forgets what it measures.
@@ -46,6 +81,8 @@ impl Pool {
             observer,
             process: std::process::id(),
             auto: false,
+            dormant: Mutex::default(),
+            is_in_use: AtomicBool::default(),
         }
     }
 
@@ -63,10 +100,17 @@ impl Pool {
 
     /// The devices, in the order in which they joined.
     pub fn devices(&self) -> Vec<Arc<dyn Device>> {
+        self.wake();
+        self.devices_at_hand()
+    }
+
+    /// The same without the GPUs that a [`dormant`](Self::dormant) pool has not looked for.
+    pub fn devices_at_hand(&self) -> Vec<Arc<dyn Device>> {
         self.devices.read().iter().flatten().cloned().collect()
     }
 
     pub(crate) fn devices_from(&self, first: usize) -> Vec<Option<Arc<dyn Device>>> {
+        self.is_in_use.store(true, Relaxed);
         self.devices.read()[first..].to_vec()
     }
 
@@ -81,7 +125,7 @@ impl Pool {
             Processor::Gpu(gpu) => Some((device.info().id.clone(), gpu.clone())),
             Processor::Cpu(_) => None,
         };
-        self.devices.read().iter().flatten().filter_map(gpu).collect()
+        self.devices().iter().filter_map(gpu).collect()
     }
 
     /// Adds a device, which also joins the jobs that are running.

@@ -58,7 +58,9 @@ pub fn allocate(
     row_bytes: usize,
     thresholds: Thresholds,
 ) -> Result<Vec<Shard>> {
-    let mut devices = pool.infos();
+    let devices =
+        if rows < thresholds.leaving_cpu { pool.devices_at_hand() } else { pool.devices() };
+    let mut devices: Vec<_> = devices.iter().map(|device| device.info().clone()).collect();
     loop {
         let parts = layout(devices.clone(), rows, thresholds)?;
         let allocate = |part: Part| part.allocate(pool, row_bytes).map_err(|why| (part, why));
@@ -122,7 +124,8 @@ impl Part {
     }
 
     fn find(&self, pool: &Pool) -> Result<Arc<dyn Device>> {
-        let found = pool.devices().into_iter().find(|device| device.info().id == self.device);
+        let found =
+            pool.devices_at_hand().into_iter().find(|device| device.info().id == self.device);
         found.ok_or_else(|| self.lost("it has left the pool"))
     }
 

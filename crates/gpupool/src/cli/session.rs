@@ -68,7 +68,7 @@ impl Session {
     pub fn pool(&self) -> Result<Pool> {
         let key =
             self.settings.key.clone().map_or(crate::KeySource::Default, crate::KeySource::File);
-        Pool::with_key(&self.settings.devices, key, self.observer())
+        Pool::dormant(&self.settings.devices, key, self.observer())
     }
 
     pub fn seed(&self) -> u64 {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::command::{Home, Ran};
+use crate::command::{Home, Ran, npy_of_keys};
 
 #[test]
 fn every_state_of_the_driver_gives_devices_or_a_reason() {
@@ -58,6 +58,26 @@ fn every_state_of_the_driver_gives_devices_or_a_reason() {
             "pci_bus_id": "0:1", "memory_bytes": 1 << 30, "compute_capability": "8.6", "processors": 80, "host": null,
         }])
     );
+
+    // This fake ends the process if it is started, which no short job needs.
+    home.write("rows.csv", "3,4\n");
+    home.write("graph", "1 2\n2 3\n1 3\n");
+    home.write("values", "7\n");
+    home.write("keys.npy", npy_of_keys(0..100_000));
+    home.write("circuit", "APPEND_TO_REGISTER q0 r0\nX q0\n");
+    for job in [
+        "search labs --length 12",
+        "encode rows.csv --qubits 1 --encoding amplitude -o out.npy",
+        "color graph",
+        "circuit circuit",
+        "field eval sum(a) a=values",
+        "hash blake3 graph",
+        "sort keys.npy -o out.npy",
+        "scalar-mul values",
+    ] {
+        assert_eq!(run("12000", "fatal", &format!("{job} --devices auto")).code, 0, "{job}");
+    }
+    assert_ne!(run("12000", "fatal", "devices --devices auto").code, 0);
 
     // The fake's cards are listed, but refuse to start.
     run("12000", "1", "search labs --length 30 --devices cuda:0")

@@ -46,22 +46,38 @@ pub fn cards() -> Result<&'static [Card]> {
     Ok(cards)
 }
 
-fn discover() -> Result<Vec<Card>> {
-    // SAFETY: the library is NVIDIA's, each call is in all its versions, and each writes its answer.
-    let (version, count) = unsafe {
+/// Whether there is a driver that may find a card. Unlike [`cards`], this does not start it, which
+/// takes a sixth of a second.
+pub(crate) fn may_have_cards() -> bool {
+    let are_hidden =
+        std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|it| it.is_empty() || it == "-1");
+    !are_hidden && driver_version().is_ok()
+}
+
+fn driver_version() -> Result<i32> {
+    // SAFETY: the library is NVIDIA's, the call is in all its versions, and it writes its answer.
+    let version = unsafe {
         if !sys::is_culib_present() {
             return Err(Error::device("the NVIDIA driver (libcuda) is not installed"));
         }
-        let version = answer(|version| sys::cuDriverGetVersion(version))?;
-        if version < OLDEST_DRIVER {
-            return Err(Error::device(format!(
-                "the NVIDIA driver is for CUDA {}.{}, and 11.4 (driver 470) or later is needed",
-                version / 1000,
-                version % 1000 / 10
-            )));
-        }
+        answer(|version| sys::cuDriverGetVersion(version))?
+    };
+    if version < OLDEST_DRIVER {
+        return Err(Error::device(format!(
+            "the NVIDIA driver is for CUDA {}.{}, and 11.4 (driver 470) or later is needed",
+            version / 1000,
+            version % 1000 / 10
+        )));
+    }
+    Ok(version)
+}
+
+fn discover() -> Result<Vec<Card>> {
+    let version = driver_version()?;
+    // SAFETY: the driver is there, and the second call writes its answer.
+    let count = unsafe {
         check(sys::cuInit(0))?;
-        (version, answer(|count| sys::cuDeviceGetCount(count))?)
+        answer(|count| sys::cuDeviceGetCount(count))?
     };
     if count == 0 {
         return Err(Error::device("the NVIDIA driver reports no device"));

@@ -17,6 +17,7 @@ mod transfer;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
+pub(crate) use card::may_have_cards;
 pub use card::{Card, cards};
 use cudarc::driver::sys::{self, CUresult};
 pub use gpu::Gpu;

@@ -130,6 +130,15 @@ impl DeviceList {
         self.0.contains(&Entry::Auto)
     }
 
+    /// The CPU of a list that is just `auto`, if the search for its GPUs is worth putting off.
+    pub(crate) fn cpu_before_gpus(&self) -> Option<Vec<Arc<dyn Device>>> {
+        (self.0 == [Entry::Auto] && cuda::may_have_cards()).then(|| {
+            let mut found = Found::default();
+            found.add_cpu(None);
+            found.devices
+        })
+    }
+
     /// Whether any entry is for this host.
     pub fn has_local_devices(&self) -> bool {
         self.workers().count() < self.0.len()

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::crew::{choose, known_cost, present_cost};
 use super::rivals::{discount_waking, pass_over};
+use super::waking::wake_if_worthwhile;
 use super::{Ending, Journal, Options, Run, journal};
 use crate::checkpoint::Checkpoint;
 use crate::device::contain;
@@ -22,7 +23,9 @@ pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
     if work.repeatable || saved || !(1..=work.largest_chunk).contains(&units) {
         return Ok(None);
     }
-    let (job, mut devices) = (plan.job(), pool.devices());
+    let weight = work.weight(&work.units);
+    wake_if_worthwhile(pool, plan, weight);
+    let (job, mut devices) = (plan.job(), pool.devices_at_hand());
     devices.retain(|device| job.runs_on(device.info().kind) && plan.may_use(device.info()));
     let known = devices.iter().map(|device| known_cost(pool, plan, &**device));
     let Some(mut known) = known.collect::<Option<Vec<_>>>() else { return Ok(None) };
@@ -30,7 +33,6 @@ pub(super) fn run(pool: &Pool, plan: &mut dyn Plan, options: &Options) -> Result
         present_cost(&**device, *cost)
     };
     let costs: Vec<Cost> = devices.iter().zip(&known).map(present).collect();
-    let weight = work.weight(&work.units);
     let granule = |index: usize| plan.granule(devices[index].info()) as f64 * work.lightest();
     let (chosen, seconds) = choose(pool, plan, &devices, &costs, weight);
     let [index] = chosen[..] else { return Ok(None) };

@@ -10,6 +10,7 @@ mod rivals;
 mod saver;
 mod summary;
 mod turns;
+mod waking;
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -110,6 +111,7 @@ fn run_begun<'pool>(
     let (reporter, reports) = crossbeam_channel::unbounded();
     let stopped = stopped.get().filter(|_| !scheduler.is_complete());
     let weight = if stopped.is_some() { 0.0 } else { scheduler.weight_left() };
+    waking::wake_if_worthwhile(pool, plan, weight);
     let crew = Crew::start(pool, plan, (&mut scheduler, journal), weight, reporter)?;
     let patience = Patience::new(options, plan.estimate(crew.members[0].device.info()).is_some());
     let clock = Clock { started, last: Instant::now(), now: 0.0 };
@@ -291,6 +293,10 @@ impl Driver<'_, '_> {
     }
 
     fn tick(&mut self, now: f64) -> Result<()> {
+        let first = self.crew.members[0].device.info();
+        if self.pool.is_dormant() && waking::has_outlasted_its_guess(self.plan, first, now) {
+            self.pool.wake();
+        }
         self.crew.enlist(self.pool, self.plan, (&mut self.scheduler, self.journal));
         self.crew.call_reserves(&mut self.scheduler, now);
         if let Some(saver) = self.saver.as_mut().filter(|saver| saver.is_due(now)) {

@@ -28,7 +28,7 @@ impl Labs {
 }
 
 impl Problem for Labs {
-    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+    fn statement(&self, _devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement> {
         Ok(Statement {
             title: format!("search labs --length {}", self.length),
             spec: Spec::Labs(*self),

@@ -27,7 +27,7 @@ pub struct SearchPlan {
 impl SearchPlan {
     /// Checks the request, and scouts for a bar.
     pub fn new(pool: &Pool, problem: &dyn Problem, search: &Search) -> Result<Self> {
-        let statement = problem.statement(&pool.infos())?;
+        let statement = problem.statement(&|| pool.infos())?;
         super::check_top(search.top)?;
         let all = statement.spare_bits.map(|spare| 0..1 << (statement.bits - spare));
         let keys = search

@@ -15,7 +15,7 @@ use super::sieve::Sieve;
 /// score of your own in a [`KernelSearch`](super::KernelSearch) or a [`Closure`].
 pub trait Problem {
     #[doc(hidden)]
-    fn statement(&self, devices: &[DeviceInfo]) -> Result<Statement>;
+    fn statement(&self, devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement>;
 }
 
 /// A problem as its user sees it.

@@ -30,7 +30,7 @@ fn expect<T: PartialEq + std::fmt::Debug>(found: T, expected: T) -> Result<()> {
 
 /// Compares a search of the last keys with the reference.
 fn check_last_keys(pool: &Pool, problem: &dyn Problem) -> Result<()> {
-    let statement = problem.statement(&[])?;
+    let statement = problem.statement(&Vec::new)?;
     let objective = statement.spec.objective().expect("the problem is built in");
     let end = 1u128 << statement.bits;
     // Over the edge of a GPU thread's group, and long enough for the bar to be tested.

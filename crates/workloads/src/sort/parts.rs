@@ -18,6 +18,9 @@ const MOST_PARTS: usize = 1 << 10;
 /// Fewer keys than this are not worth sharing.
 const SHARED_KEYS: usize = 1 << 20;
 
+/// Every card that is supported has more memory.
+const SMALLEST_CARD_BYTES: u64 = 1 << 30;
+
 pub(super) struct Parts {
     pub job: SortJob,
     keys: Buffer,
@@ -32,10 +35,11 @@ pub(super) struct Parts {
 /// Splitting takes longer than one GPU's whole sort does, so `auto` never chooses it for speed.
 pub(super) fn should_split(pool: &Pool, job: SortJob, keys: &Buffer) -> bool {
     let count = keys.len() / job.element.size();
-    if count < SHARED_KEYS {
+    let needed = (count * bytes_per_key(job)) as u64;
+    if count < SHARED_KEYS || pool.is_auto() && needed < SMALLEST_CARD_BYTES {
         return false;
     }
-    let (devices, needed) = (pool.infos(), (count * bytes_per_key(job)) as u64);
+    let devices = pool.infos();
     let is_short = |device: &DeviceInfo| device.kind == Kind::Cuda && device.memory_bytes < needed;
     let is_shared = !pool.is_auto() && devices.len() > 1 && keys.as_host().is_some();
     is_shared || count > MOST_KEYS || devices.iter().any(is_short)
@@ -43,10 +47,11 @@ pub(super) fn should_split(pool: &Pool, job: SortJob, keys: &Buffer) -> bool {
 
 /// The pool's largest local CPU device, or else all of this host's threads.
 fn threads(pool: &Pool) -> Cpu {
-    let cpus = pool.devices().into_iter().filter_map(|device| match device.processor()? {
-        Processor::Cpu(cpu) => Some(cpu.clone()),
-        Processor::Gpu(_) => None,
-    });
+    let cpus =
+        pool.devices_at_hand().into_iter().filter_map(|device| match device.processor()? {
+            Processor::Cpu(cpu) => Some(cpu.clone()),
+            Processor::Gpu(_) => None,
+        });
     cpus.max_by_key(Cpu::threads).unwrap_or_else(|| Cpu::new(Cpu::available_threads()))
 }
 

@@ -42,7 +42,7 @@ pub(super) fn run(
     let is_local_cpu = |device: &DeviceInfo| device.kind == Kind::Cpu && device.host.is_none();
     let stays = count <= FEW_KEYS
         && parts.place() == Some(Place::Host)
-        && pool.devices().iter().any(|device| is_local_cpu(device.info()));
+        && pool.devices_at_hand().iter().any(|device| is_local_cpu(device.info()));
     // Caches make a key's cost depend on the length, so each power of two is learned apart.
     let class = if bounds.len() > 2 { 0 } else { count.next_power_of_two() };
     let key = format!("sort/{}/{}/{class}", job.element.name(), job.indexed);

@@ -123,7 +123,7 @@ impl Witness<'_> {
         if let Checkpoint::File(_) = options.checkpoint {
             return Err(Error::input("a witness check keeps no checkpoint"));
         }
-        if pool.infos().iter().any(|device| device.host.is_some()) {
+        if pool.devices_at_hand().iter().any(|device| device.info().host.is_some()) {
             self.values = self.values.reused()?;
         }
         let mut plan = CheckPlan { witness: self, rows, violated: Vec::new() };

@@ -58,7 +58,7 @@ impl Closure {
 }
 
 impl Problem for Closure {
-    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+    fn statement(&self, _devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement> {
         Ok(self.order.statement(self.name.clone().unwrap_or_default(), Spec::Closure(self.clone())))
     }
 }

@@ -21,9 +21,9 @@ const CAPACITY: usize = 1 << 15;
 pub struct KernelSearch(pub Kernel, pub Direction);
 
 impl Problem for KernelSearch {
-    fn statement(&self, devices: &[DeviceInfo]) -> Result<Statement> {
+    fn statement(&self, devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement> {
         let Self(kernel, direction) = self;
-        let program = kernel.program(kernel::Entry::Search, devices)?;
+        let program = kernel.program(kernel::Entry::Search, &devices())?;
         let number = match program.arguments() {
             "x" | "l" => Number::Signed,
             "y" | "m" => Number::Unsigned,

@@ -87,7 +87,7 @@ impl Qubo {
 }
 
 impl Problem for Qubo {
-    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+    fn statement(&self, _devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement> {
         Ok(self.0.clone())
     }
 }
@@ -121,7 +121,7 @@ impl MaxCut {
 }
 
 impl Problem for MaxCut {
-    fn statement(&self, _devices: &[DeviceInfo]) -> Result<Statement> {
+    fn statement(&self, _devices: &dyn Fn() -> Vec<DeviceInfo>) -> Result<Statement> {
         Ok(self.0.clone())
     }
 }
