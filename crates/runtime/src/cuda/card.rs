@@ -51,8 +51,10 @@ pub fn cards() -> Result<&'static [Card]> {
 pub(crate) fn may_have_cards() -> bool {
     let are_hidden =
         std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|it| it.is_empty() || it == "-1");
-    !are_hidden && driver_version().is_ok()
+    !are_hidden && DRIVER_VERSION.is_ok()
 }
+
+static DRIVER_VERSION: LazyLock<Result<i32>> = LazyLock::new(driver_version);
 
 fn driver_version() -> Result<i32> {
     // SAFETY: the library is NVIDIA's, the call is in all its versions, and it writes its answer.
@@ -73,7 +75,7 @@ fn driver_version() -> Result<i32> {
 }
 
 fn discover() -> Result<Vec<Card>> {
-    let version = driver_version()?;
+    let version = DRIVER_VERSION.clone()?;
     // SAFETY: the driver is there, and the second call writes its answer.
     let count = unsafe {
         check(sys::cuInit(0))?;
