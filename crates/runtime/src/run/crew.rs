@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crossbeam_channel::Sender;
 
 use super::Journal;
+use super::rivals::temper;
 use super::summary::Pace;
 use crate::device::{Report, Session};
 use crate::scheduler::{self, Cost, Scheduler};
@@ -226,7 +227,7 @@ impl Crew {
     }
 
     /// Hands the pool what this job has measured.
-    pub fn record_costs(&self, pool: &Pool, scheduler: &Scheduler) {
+    pub fn record_costs(&self, pool: &Pool, plan: &dyn Plan, scheduler: &Scheduler) {
         let mut costs = pool.costs.lock();
         for (index, member) in self.members.iter().enumerate() {
             if let (Some((name, before)), Some(cost)) =
@@ -236,6 +237,8 @@ impl Crew {
                 let setup = member
                     .cold_setup
                     .map_or(before.setup, |setup| setup.min(1.5 * before.setup + 0.05));
+                let is_rival = is_rival(pool, plan, &*member.device, member.device.info().kind);
+                let cost = if is_rival { temper(cost, *before) } else { cost };
                 costs.record(name.clone(), Cost { setup, ..cost });
             }
         }

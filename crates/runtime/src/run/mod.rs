@@ -139,7 +139,7 @@ fn run_begun<'pool>(
     let (run, now) = (&mut journal.run, clock.read());
     let (saved_to, receipt) =
         saver.map(|saver| saver.close(plan, &scheduler, &run.devices, now)).unwrap_or_default();
-    crew.record_costs(pool, &scheduler);
+    crew.record_costs(pool, plan, &scheduler);
     *pool.age.lock() += now;
     if now > 1.0 {
         pool.costs.lock().save();

@@ -1,4 +1,4 @@
-//! Keeps the choice between a CPU and a GPU honest for short jobs, which measure only the winner.
+//! Keeps the choice between a CPU and a GPU honest, though a job measures only the winner.
 
 use crate::Pool;
 use crate::scheduler::Cost;
@@ -8,6 +8,19 @@ const WAKING_SECONDS: f64 = 5e-4;
 
 /// A longer job says little of waking, and costs too much to try on the wrong device.
 const RETRIED_SECONDS: f64 = 0.01;
+
+/// How many times slower one job can make a rival seem.
+const MOST_SETBACK: f64 = 2.0;
+
+/// What to remember of a rival that was `measured`. A long job may be slow for a reason that passes,
+/// such as an output's first page faults, and a rival that loses for it is not measured again.
+pub(super) fn temper(measured: Cost, before: Cost) -> Cost {
+    Cost {
+        overhead: measured.overhead.min(before.overhead * MOST_SETBACK),
+        rate: measured.rate.max(before.rate / MOST_SETBACK),
+        ..measured
+    }
+}
 
 /// The time to learn from. The first jobs on a device that has been idle are slow. Taken at their
 /// word, they would send the rest to a slower device.
@@ -47,4 +60,13 @@ fn a_close_loser_is_tried_ever_more_seldom_and_a_distant_one_never() {
         (retries("close", 1.5e-3), retries("distant", 3e-3)),
         (vec![4, 16, 64, 256], vec![])
     );
+}
+
+#[test]
+fn one_stalled_job_does_not_unseat_a_quick_rival_and_a_slow_one_soon_loses() {
+    let [quick, other, stalled] = [6.0, 1.0, 0.05].map(Cost::with_rate);
+    let wins = |cost: Cost| cost.seconds(1.0) < other.seconds(1.0);
+    let after = |jobs| (0..jobs).fold(quick, |before, _| temper(stalled, before));
+    assert_eq!([1, 2, 3].map(after).map(wins), [true, true, false]);
+    assert_eq!(temper(quick, after(2)), quick);
 }
