@@ -197,13 +197,13 @@ def test_files_are_read_as_people_save_them(cpu):
     for contents, cause in [
         (b"1\n\n1,234\n", ":3: a line must hold one value"),
         (b"1\n2.18882E+76\n", ":2: index 1: .* is not a whole number"),
-        (b"ff\n", "hexadecimal after 0x"),
-        (b"[1e21]", "index 0: .* is not a whole number"),
-        (bytes(64), "--byte-order"),
-        (circom.wtns([1], 251), r"GF\(251\), and not of bn254"),
+        (b"ff\n", ":1: .*hexadecimal after 0x"),
+        (b"[1e21]", ": index 0: .* is not a whole number"),
+        (bytes(64), ": .*--byte-order"),
+        (circom.wtns([1], 251), r": .*GF\(251\), and not of bn254"),
     ]:
         path.write_bytes(contents)
-        with pytest.raises(ValueError, match=f"^values.*{cause}"):
+        with pytest.raises(ValueError, match=f"^values{cause}"):
             f.array(path)
     path.write_bytes(bytes(33))
     with pytest.raises(ValueError, match="33 bytes"):
@@ -224,11 +224,11 @@ def test_an_empty_cell_never_shifts_the_values_after_it(cpu):
         ("v.TSV", b"\r2\r", 1),
     ]:
         Path(name).write_bytes(contents)
-        with pytest.raises(ValueError, match=f":{line}: the cell is empty"):
+        with pytest.raises(ValueError, match=f"^{name}:{line}: the cell is empty"):
             f.array(name)
     for error in ("#SPILL!", "#NV", "#####"):
         Path("v.csv").write_text(f"1\n{error}\n3\n")
-        with pytest.raises(ValueError, match=r":2: index 1: .* is not a whole number"):
+        with pytest.raises(ValueError, match=r"^v\.csv:2: index 1: .* is not a whole number"):
             f.array("v.csv")
     for name, contents in [
         ("v.txt", b"\n1\n\n2\n"),

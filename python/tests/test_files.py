@@ -117,11 +117,11 @@ def test_csv_as_people_save_it(cpu, text, options, encoding):
         ("1,2\n#N/A,4\n", ':2: row 1: column "0": "#N/A" is not a number'),
         ("1,2\n,\n3,4\n", ":2: row 1: all its cells are empty"),
         ("1,2\n3,4,5\n6,7,8\n", ":1: row 0: it has 2 values"),
-        ("1,2,3\n0.5,1,2\n", "--header"),
+        ("1,2,3\n0.5,1,2\n", ":1: .*--header"),
         ("1,2\n3,4\n5", ":3: row 2: it has 1 values"),
-        ("5;2\n1,234;4\n", "could be a fraction or thousands"),
-        ("0,1\n0.6,0.8\n", "--header"),
-        ("", "there are no rows"),
+        ("5;2\n1,234;4\n", ":2: row 1: .*could be a fraction or thousands"),
+        ("0,1\n0.6,0.8\n", ":1: .*--header"),
+        ("", ": there are no rows"),
         ('1,2\n3,"4\n5,6\n', ":2: a quote that opens here is not closed"),
         ('1 2\n# sensor "B moved\n3 4\n# "C too\n5 6\n', ":2: a quote that opens"),
         ('x\r\n1.5\r\n""\r\n2.5\r\n', ":3: row 1: all its cells are empty"),
@@ -129,19 +129,19 @@ def test_csv_as_people_save_it(cpu, text, options, encoding):
 )
 def test_a_bad_csv_file_says_where_and_why(cpu, text, message):
     Path("in.csv").write_text(text)
-    with pytest.raises(ValueError, match=f"^in.csv.*{message}"):
+    with pytest.raises(ValueError, match=rf"^in\.csv{message}"):
         cpu.encode("in.csv", 2)
 
 
 def test_labels_that_are_not_utf_8_are_not_merged(cpu):
     Path("in.csv").write_bytes("a,b,y\n1,2,café\n3,4,cafè\n".encode("latin-1"))
-    with pytest.raises(ValueError, match=":2: the label is not UTF-8"):
+    with pytest.raises(ValueError, match=r"^in\.csv:2: the label is not UTF-8"):
         list(cpu.loader("in.csv", 1, label="y"))
 
 
 def test_a_first_row_of_missing_values_is_no_header(cpu):
     Path("in.csv").write_text(",,cat\n1,2,dog\n3,4,cat\n")
-    with pytest.raises(ValueError, match=":1: row 0"):
+    with pytest.raises(ValueError, match=r"^in\.csv:1: row 0: "):
         cpu.encode("in.csv", 2, label=2)
 
 

@@ -89,10 +89,10 @@ fn eval(arguments: Eval, session: &Session) -> Result<Exit> {
     let evaluation =
         Evaluation::new(&field, &expression, &inputs, reading, AtZero::allowed(allow_zero))?;
     let paths: Vec<&Path> = inputs.iter().map(|(_, path)| &**path).collect();
-    let formats = &["npy", "txt", "csv", "tsv", "json"];
+    let formats = [&["npy"], super::output::TEXT].concat();
     let file = match &session.settings.output {
         _ if evaluation.is_total() => session.output_file(&paths)?,
-        Some(path) => session.check_output(path, formats).map(|()| None)?,
+        Some(path) => session.check_output(path, &formats).map(|()| None)?,
         None => None,
     };
     let (result, run, receipt) =

@@ -84,5 +84,6 @@ fn a_map_of_a_file_never_takes_an_unreadable_row_for_nan() {
     );
     home.write("in", "2,3\n4,x\n");
     let error = pool.map_file(&map, files, &Options::default()).unwrap_err();
-    assert!(error.to_string().contains(":2: row 1: "), "{error}");
+    let place = format!("{}:2: row 1: ", files.input.display());
+    assert!(error.to_string().starts_with(&place), "{error}");
 }

@@ -40,14 +40,14 @@ impl CsvFile {
     fn survey(&self, chosen: &[usize], observer: &Observer) -> Result<(u64, DecimalMark)> {
         let read = |piece: &Piece| {
             let (mut all, mut filled, mut mark) = (0, None, DecimalMark::Point);
-            self.each_row(piece, |row| {
+            let doubtful = self.each_row(piece, |row| {
                 if mark == DecimalMark::Point && row.record.as_slice().contains(',') {
                     mark = DecimalMark::of(chosen.iter().map(|&column| row.cell(column)));
                 }
                 all += 1;
                 filled = if row.width() > 0 { Some(all) } else { filled };
             })?;
-            Ok((all, filled, mark, self.doubtful_comment(piece)?))
+            Ok((all, filled, mark, doubtful))
         };
         let (mut before, mut rows, mut mark, mut comment) = (0, 0, DecimalMark::Point, None);
         for found in on_threads(self.pieces(usize::MAX)?, read) {

@@ -91,28 +91,23 @@ impl CsvFile {
     }
 
     /// Calls `take` with the rows of data in `piece`, and any rows of empty cells among and after them.
-    pub fn each_row(&self, piece: &Piece, mut take: impl FnMut(&Row)) -> Result<()> {
+    /// Gives the first line that is left out as a comment, though it has a row's shape.
+    pub fn each_row(&self, piece: &Piece, mut take: impl FnMut(&Row)) -> Result<Option<u64>> {
+        let mut doubtful = None;
         piece.each(|row| {
-            if row.line >= self.start && !Self::is_no_row(self.marks.delimiter, row) {
-                take(row);
+            if row.line < self.start {
+                return;
             }
-        })
-    }
-
-    /// The first line of `piece` that is left out as a comment, though it has a row's shape.
-    pub fn doubtful_comment(&self, piece: &Piece) -> Result<Option<u64>> {
-        let mut first = None;
-        if piece.has(b'#') {
-            piece.each(|row| {
-                let has_shape =
-                    row.width() == self.names.len() && row.cells().skip(1).any(is_number);
-                let is_doubtful = row.line >= self.start
-                    && has_shape
-                    && Self::is_no_row(self.marks.delimiter, row);
-                first = first.or(is_doubtful.then_some(row.line));
-            })?;
-        }
-        Ok(first)
+            if !Self::is_no_row(self.marks.delimiter, row) {
+                take(row);
+            } else if is_comment(row.cell(0))
+                && row.width() == self.names.len()
+                && row.cells().skip(1).any(is_number)
+            {
+                doubtful.get_or_insert(row.line);
+            }
+        })?;
+        Ok(doubtful)
     }
 
     pub fn open(path: &Path, columns: &Columns, observer: &Observer) -> Result<Self> {

@@ -127,10 +127,6 @@ impl Marks {
 }
 
 impl Piece {
-    pub fn has(&self, byte: u8) -> bool {
-        memchr::memchr(byte, &self.text).is_some()
-    }
-
     /// Calls `take` with each record.
     pub fn each(&self, mut take: impl FnMut(&Row)) -> Result<()> {
         let (mut reader, mut counted) = (self.marks.reader(&self.text), 0);
