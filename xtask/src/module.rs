@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 /// An array stays in registers only if the loops over it are unrolled, hence the high threshold.
-const RUSTFLAGS: &str = "-Ctarget-cpu=sm_61 -Ctarget-feature=+ptx70 -Cllvm-args=-unroll-threshold=1200 \
-     -Cllvm-args=-unroll-runtime=false";
+const RUSTFLAGS: &str =
+    "-Ctarget-cpu=sm_70 -Cllvm-args=-unroll-threshold=1200 -Cllvm-args=-unroll-runtime=false";
 
 /// One workload's kernels: a folder of the kernels crate, and the feature of the same name.
 pub struct Module {
@@ -79,8 +79,19 @@ impl Module {
             "the GPU build failed (it needs `rustup component add rust-src`)"
         );
         let code = fs::read_to_string(&assembly).context("rustc wrote no PTX")?;
-        Ok(fs::write(self.ptx(), format!("{}\n{}", self.stamp()?, hoist_directives(&code)))?)
+        let code = for_sm_61(&hoist_directives(&code));
+        Ok(fs::write(self.ptx(), format!("{}\n{code}", self.stamp()?))?)
     }
+}
+
+/// rustc knows no card older than sm_70, whose relaxed accesses sm_61 spells in another way. No other
+/// card or thread of the host shares a kernel's atomics, so the card's scope is enough for them.
+/// `cargo xtask ptxas` fails if the code uses anything else that sm_61 lacks.
+fn for_sm_61(code: &str) -> String {
+    code.replacen(".target sm_70", ".target sm_61", 1)
+        .replace("ld.relaxed.sys.", "ld.volatile.")
+        .replace("st.relaxed.sys.", "st.volatile.")
+        .replace("atom.relaxed.sys.", "atom.")
 }
 
 /// Rust cannot give a kernel a directive such as `.maxnreg`. So the kernel has it in a comment, and

@@ -21,10 +21,26 @@ macro_rules! special_register {
         }
     };
 }
-special_register!(/** This thread's index in its block. */ thread, _thread_idx_x);
-special_register!(/** Threads in a block. */ threads, _block_dim_x);
-special_register!(/** This block's index in the grid. */ block, _block_idx_x);
-special_register!(/** Blocks in the grid. */ blocks, _grid_dim_x);
+special_register!(
+    /** This thread's index in its block. */
+    thread,
+    _thread_idx_x
+);
+special_register!(
+    /** Threads in a block. */
+    threads,
+    _block_dim_x
+);
+special_register!(
+    /** This block's index in the grid. */
+    block,
+    _block_idx_x
+);
+special_register!(
+    /** Blocks in the grid. */
+    blocks,
+    _grid_dim_x
+);
 
 /// This thread's index in the grid.
 #[inline(always)]
@@ -83,8 +99,16 @@ macro_rules! warp_reduction {
         }
     };
 }
-warp_reduction!(/** The least of the warp's values. */ warp_min, "min");
-warp_reduction!(/** The sum of the warp's values. */ warp_sum, "add");
+warp_reduction!(
+    /** The least of the warp's values. */
+    warp_min,
+    "min"
+);
+warp_reduction!(
+    /** The sum of the warp's values. */
+    warp_sum,
+    "add"
+);
 
 /// A bit for each thread of the warp that says yes. The whole warp must call it.
 #[inline(always)]

@@ -57,8 +57,8 @@ impl U256 {
     #[inline(always)]
     pub fn bits(self) -> u32 {
         let mut bits = 0;
-        for (limb, end) in self.limbs().into_iter().zip([64, 128, 192, 256]) {
-            bits = if limb == 0 { bits } else { end - limb.leading_zeros() };
+        for (&limb, count) in self.limbs().iter().zip(1..) {
+            bits = if limb == 0 { bits } else { 64 * count - limb.leading_zeros() };
         }
         bits
     }

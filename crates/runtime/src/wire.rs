@@ -9,12 +9,12 @@ use crate::{Error, ErrorKind, Result};
 /// # Panics
 /// If `value` holds a sequence of unknown length, which no derived `Serialize` does.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("plain data can be serialised")
+    postcard::to_vec(value).expect("plain data can be serialised")
 }
 
 /// The value that [`encode`] turned into `bytes`.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
+    postcard::from_bytes_exact(bytes)
         .map_err(|error| Error::new(ErrorKind::Fault, format!("malformed job data: {error}")))
 }
 

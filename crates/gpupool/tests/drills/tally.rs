@@ -91,7 +91,7 @@ impl Tally {
     pub fn report(&self, time: Duration) -> bool {
         for (heading, rows) in [("job", &self.jobs), ("fault", &self.faults)] {
             let mut table = Table::new();
-            table.load_preset(presets::NOTHING).set_header([heading].into_iter().chain(COLUMNS));
+            table.load_style(presets::NOTHING).set_header([heading].into_iter().chain(COLUMNS));
             for (name, Counts(counts)) in rows.iter().chain([(&"all", &self.all)]) {
                 table.add_row([name.to_string()].into_iter().chain(counts.map(|n| n.to_string())));
             }

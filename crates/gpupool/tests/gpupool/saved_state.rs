@@ -23,7 +23,8 @@ struct Saved {
 }
 
 fn changed(checkpoint: &[u8], change: impl FnOnce(&mut Saved)) -> Vec<u8> {
-    let mut saved = wire::decode(&checkpoint[HEAD_BYTES..]).unwrap();
+    let mut saved =
+        wire::decode(&checkpoint[HEAD_BYTES..checkpoint.len() - blake3::OUT_LEN]).unwrap();
     change(&mut saved);
     let mut bytes = [&checkpoint[..HEAD_BYTES], &wire::encode(&saved)].concat();
     bytes.extend(blake3::hash(&bytes).as_bytes());
@@ -82,8 +83,9 @@ fn findings_that_are_not_about_the_graph_start_a_coloring_again() {
         [|it| it.1.truncate(3), |it| it.1.fill(0), |it| it.3.push(1 << 30)];
     for change in changes {
         let checkpoint = changed(include_bytes!("../v1/color.checkpoint"), |saved| {
-            let mut findings: Findings = wire::decode(&saved.state[1..]).unwrap();
-            let place = 1..1 + wire::encode(&findings).len();
+            let (mut findings, rest) =
+                postcard::take_from_bytes::<Findings>(&saved.state[1..]).unwrap();
+            let place = 1..saved.state.len() - rest.len();
             change(&mut findings);
             saved.state.splice(place, wire::encode(&findings));
         });

@@ -232,7 +232,7 @@ fn simulate<S: State>(
             .for_each(|slot| seat.home().write(4 * words * slot, machine.load(slot)));
     }
     let found: [u64; 6] = bytemuck::cast(interpreter.counts);
-    for (total, found) in counts.iter().zip(found) {
+    for (total, &found) in counts.iter().zip(&found) {
         if found != 0 {
             total.fetch_add(found, Relaxed);
         }
@@ -273,9 +273,13 @@ macro_rules! simulate_kernel {
 }
 simulate_kernel!(
     /// Runs pages `start..end` with the state in shared memory.
-    simulate_shared, false, |seat: &Seat| Shared::start().offset(STAGING_BYTES + 4 * seat.lane)
+    simulate_shared,
+    false,
+    |seat: &Seat| Shared::start().offset(STAGING_BYTES + 4 * seat.lane)
 );
 simulate_kernel!(
     /// The same for a state that is too large for that.
-    simulate_global, true, Seat::home
+    simulate_global,
+    true,
+    Seat::home
 );

@@ -107,7 +107,7 @@ impl Column {
                 }
                 transpose(&mut square);
             }
-            limbs.iter_mut().zip(square).for_each(|(limbs, word)| limbs[limb as usize] = word);
+            limbs.iter_mut().zip(&square).for_each(|(limbs, &word)| limbs[limb as usize] = word);
         }
     }
 
@@ -121,7 +121,7 @@ impl Column {
                 *row = limbs.get(limb as usize).copied().unwrap_or(0);
             }
             transpose(&mut square);
-            (32 * limb..width).zip(square).for_each(|(place, row)| self.set(start + place, row));
+            (32 * limb..width).zip(&square).for_each(|(place, &row)| self.set(start + place, row));
         }
     }
 }

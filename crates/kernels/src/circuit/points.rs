@@ -71,7 +71,7 @@ pub(super) unsafe fn pose<F: Field>(
     }
 
     let (targets, offsets) = points.split_at_mut(32);
-    for first_plane in [0, task.expected()] {
+    for &first_plane in &[0, task.expected()] {
         for (index, register) in task.registers.get().iter().enumerate() {
             if first_plane > 0 && register.start >= task.checked {
                 break;

@@ -201,5 +201,13 @@ macro_rules! kernel {
         }
     };
 }
-kernel!(/** A round with the boards in shared memory. */ color_near, |shared, _| shared);
-kernel!(/** A round with the boards in the card's memory. */ color_far, |_, scratch| scratch as *mut u8);
+kernel!(
+    /** A round with the boards in shared memory. */
+    color_near,
+    |shared, _| shared
+);
+kernel!(
+    /** A round with the boards in the card's memory. */
+    color_far,
+    |_, scratch| scratch as *mut u8
+);

@@ -101,7 +101,7 @@ impl Above {
         }
 
         let mut fields = [0; TILE_BITS];
-        for (i, sum) in packed.into_iter().enumerate() {
+        for (i, &sum) in packed.iter().enumerate() {
             let low = i32::from(sum as i16);
             (fields[i], fields[i + 5]) = (low >> i, (sum - low) >> (16 + i));
         }

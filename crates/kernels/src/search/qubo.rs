@@ -62,8 +62,8 @@ impl<L: Lane> Tables<L> {
         for tile in 0..1 << GROUP_BITS {
             let key = tile << TILE_BITS;
             self.columns[tile].0 = subset_sums(energy(key), &|j| coupling(key, j)).map(lane);
-            for bit in 0..5 {
-                self.rows[tile][bit] = lane(coupling(key, 5 + bit));
+            for (bit, row) in self.rows[tile][..5].iter_mut().enumerate() {
+                *row = lane(coupling(key, 5 + bit));
             }
         }
     }
@@ -84,8 +84,8 @@ pub fn sift<L: Lane, M: Lanes<L, N>, const N: usize>(
     let mut columns = [lanes.splat(energy - threshold); N];
     unrolled!(bit in 0..5 {
         let mut pattern = Row::zeroed();
-        for column in 0..32 {
-            pattern.0[column] = L::from(column >> bit & 1 == 1);
+        for (column, lane) in pattern.0.iter_mut().enumerate() {
+            *lane = L::from(column >> bit & 1 == 1);
         }
         add_pattern(lanes, &mut columns, fields[bit], &pattern);
     });

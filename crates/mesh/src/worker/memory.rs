@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use gpupool_runtime::buffer::{Buffer, Output, Place};
+use gpupool_runtime::buffer::{Buffer, Output, Place, Ram};
 use gpupool_runtime::{Error, ErrorKind, Result};
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -98,7 +98,7 @@ impl Cache {
 impl Memory {
     pub fn new(limit: Option<u64>) -> Self {
         let cache = Cache { kept: LruCache::unbounded(), bytes: 0, coming: HashMap::new() };
-        let limit = limit.unwrap_or_else(|| installed() / 2);
+        let limit = limit.unwrap_or_else(|| Ram::read().map_or(u64::MAX, |ram| ram.installed) / 2);
         let (usage, waiters, turn) = Default::default();
         Self { limit, usage, cache: Mutex::new(cache), waiters, turn }
     }
@@ -132,7 +132,7 @@ impl Memory {
     /// Room for a shard, at once or not at all. Shards get at most half, so that chunks still run.
     pub fn hold(&self, size: u64) -> Result<Buffer> {
         let fits = |held: u64| held.checked_add(cost(size)).filter(|&held| held <= self.limit / 2);
-        self.usage.held.fetch_update(Relaxed, Relaxed, fits).map_err(|_| self.no_room(size))?;
+        self.usage.held.try_update(Relaxed, Relaxed, fits).map_err(|_| self.no_room(size))?;
         let Some(Grant::Room(mut charge)) =
             self.grant(&[(size, None)]).and_then(|mut all| all.pop())
         else {
@@ -163,7 +163,7 @@ impl Memory {
         // What was found is now the newest, and evicting it would free nothing.
         let hits = wants.iter().zip(&found).filter(|(_, found)| found.is_some());
         let in_use = hits.map(|((_, digest), _)| digest).collect::<HashSet<_>>().len();
-        while self.usage.bytes.fetch_update(Relaxed, Relaxed, fits).is_err() {
+        while self.usage.bytes.try_update(Relaxed, Relaxed, fits).is_err() {
             if cache.kept.len() <= in_use || !cache.evict() {
                 return None;
             }
@@ -214,11 +214,4 @@ impl Memory {
             self.usage.eased.notify_one();
         }
     }
-}
-
-/// The memory of the host, or of the container if that is less.
-fn installed() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use memmap2::MmapMut;
 use parking_lot::Mutex;
 
-use super::Owner;
+use super::{Owner, Ram};
 use crate::{Error, ErrorKind, Result};
 
 /// Below this, the allocator does as well.
@@ -62,21 +62,13 @@ pub(super) fn allocate(len: usize, zeroed: bool) -> Result<(u64, Owner)> {
 
 /// Linux grants more than it has, and then kills the process that uses it.
 fn check_room(len: usize) -> Result<()> {
-    if len >= 1 << 29 {
-        let mut system = sysinfo::System::new();
-        system.refresh_memory();
-        let container = system
-            .cgroup_limits()
-            .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        let room = container.min(system.available_memory() + system.free_swap());
-        if len as u64 > room && system.total_memory() > 0 {
-            return Err(Error::new(
-                ErrorKind::OutOfMemory,
-                format!("{len} bytes are needed, and the host has {room} free"),
-            ));
-        }
+    match (len >= 1 << 29).then(Ram::read).flatten() {
+        Some(Ram { free, .. }) if len as u64 > free => Err(Error::new(
+            ErrorKind::OutOfMemory,
+            format!("{len} bytes are needed, and the host has {free} free"),
+        )),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn map(len: usize) -> Result<MmapMut> {

@@ -2,6 +2,7 @@
 
 mod host;
 mod output;
+mod ram;
 
 use std::any::Any;
 use std::io::Read;
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use output::Output;
+pub use ram::Ram;
 
 use crate::cuda::{Card, Memory};
 use crate::{Error, ErrorKind, Result, folders};

@@ -12,7 +12,7 @@ static HOST: LazyLock<(String, u64)> = LazyLock::new(|| {
     let wanted = RefreshKind::nothing()
         .with_cpu(CpuRefreshKind::nothing())
         .with_memory(MemoryRefreshKind::nothing().with_ram());
-    let system = System::new_with_specifics(wanted);
+    let Ok(system) = System::new_with_specifics(wanted) else { return ("CPU".into(), 0) };
     let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|name| !name.is_empty());
     (brand.unwrap_or("CPU").into(), system.total_memory())
 });

@@ -26,7 +26,7 @@ impl LineFile {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let file = File::options().append(true).create(true).open(path)?;
-            let (found, mut start, mut last) = (file.metadata()?, Vec::new(), [b'\n']);
+            let (found, mut start, mut last) = (file.metadata()?, Vec::new(), *b"\n");
             if found.is_file() && found.len() > 0 {
                 let old = File::open(path)?;
                 old.read_exact_at(&mut last, found.len() - 1)?;

@@ -349,7 +349,9 @@ impl<S: Simd> Board for Thread<'_, S> {
         for group in &mut board.groups[..board.used] {
             let [line, byte, bit] = &group.places;
             let mut bytes = u8x64::splat(simd, 0);
-            for (index, part) in bytemuck::cast_slice::<_, u8>(row).chunks_exact(64).enumerate() {
+            for (index, part) in
+                bytemuck::cast_slice::<_, u8>(row).as_chunks::<64>().0.iter().enumerate()
+            {
                 let found = u8x64::from_slice(simd, part).swizzle_dyn(byte.get(simd));
                 bytes = line.get(simd).simd_eq(index as u8).select(found, bytes);
             }

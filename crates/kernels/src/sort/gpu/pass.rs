@@ -84,7 +84,7 @@ impl Room {
     #[inline(always)]
     fn sum_before(self, mut value: u32) -> u32 {
         let (mut before, warp, lane) = (0, thread() / 32, thread() % 32);
-        for distance in [1, 2, 4, 8, 16] {
+        for distance in (0..5).map(|power| 1 << power) {
             let other = trade(value, distance);
             before += if lane & distance != 0 { other } else { 0 };
             value += other;
@@ -121,7 +121,7 @@ impl Chain {
             for (back, word) in words.iter_mut().enumerate() {
                 *word = self.words.watch((link.saturating_sub(back as u32) * DIGITS).into());
             }
-            for word in words {
+            for &word in &words {
                 let mark = (word >> 32) as u32;
                 if mark < self.mark {
                     break;

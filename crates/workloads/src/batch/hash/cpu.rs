@@ -5,7 +5,7 @@ use gpupool_runtime::rows::on_cpu;
 use gpupool_runtime::{Cancel, Chunk, Cpu, Result, Runner};
 
 use super::Algorithm;
-use super::job::{HashJob, Ragged, span};
+use super::job::{HashJob, Ragged, spans};
 use crate::shake::Sponge;
 
 /// A piece that takes less than this is over before another thread could wake.
@@ -112,16 +112,14 @@ impl Runner for CpuRunner {
         run(
             &unsafe { ragged.part(0..ragged.rows()) },
             data.len() / ragged.rows().max(1),
-            &|spans, output| {
-                let rows = spans
-                    .chunks_exact(16)
-                    .map(span)
+            &|input, output| {
+                let rows = spans(input)
                     .map(|[start, end]| &data[(start - base) as usize..(end - base) as usize]);
                 all(
                     &self.cpu,
                     hash.algorithm,
                     rows.zip(output.chunks_exact_mut(hash.length)),
-                    spans.len() / 16,
+                    input.len() / 16,
                     cancel,
                 );
             },

@@ -50,8 +50,9 @@ impl Job for HashJob {
     }
 }
 
-pub(super) fn span(bytes: &[u8]) -> [u64; 2] {
-    bytemuck::pod_read_unaligned(bytes)
+/// The start and the end of each row.
+pub(super) fn spans(bytes: &[u8]) -> impl Iterator<Item = [u64; 2]> {
+    bytes.as_chunks::<16>().0.iter().map(|span| bytemuck::cast(*span))
 }
 
 /// A chunk of rows that differ in length, once it is known to be sound.
@@ -88,7 +89,7 @@ impl<'a> Ragged<'a> {
     }
 
     pub fn spans(&self) -> impl Iterator<Item = [u64; 2]> {
-        self.spans.host_bytes().chunks_exact(16).map(span)
+        spans(self.spans.host_bytes())
     }
 
     pub fn slice(&self, [start, end]: [u64; 2]) -> Buffer {

@@ -214,9 +214,8 @@ impl Compiler {
     fn rotate(&mut self, qubit: usize, active: u32, angle: u128) {
         let emitter = &mut self.emitter;
         let (control, mut carry) = (emitter.and(self.qubits[qubit], active), ZERO);
-        for place in angle.trailing_zeros() as usize..128 {
+        for (place, digit) in self.phase.iter_mut().enumerate().skip(angle.trailing_zeros() as _) {
             // A carry is true only where the control is, so at most one of them changes this place.
-            let digit = &mut self.phase[place];
             let (change, sure) = match angle >> place & 1 {
                 0 => (carry, ZERO),
                 _ => (emitter.hold(control), carry),
