@@ -9,7 +9,8 @@ fn check<T: Pod + PartialOrd>(element: Element, mut key: impl FnMut() -> T) {
         let mut keys: Vec<T> = (0..len).map(|_| key()).collect();
         let mut found = keys.clone();
         sort(element, cast_slice(&keys), cast_slice_mut(&mut found), &|| false);
-        keys.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        let is_nan = |key: &T| key.partial_cmp(key).is_none();
+        keys.sort_by(|a, b| a.partial_cmp(b).unwrap_or(is_nan(a).cmp(&is_nan(b))));
         assert!(
             cast_slice::<T, u8>(&keys) == cast_slice::<T, u8>(&found),
             "{len} of {}",
@@ -28,4 +29,6 @@ fn agrees_with_a_stable_sort_to_the_bit() {
     check(Element::F64, || 1.0 / f64::from(random.i32(-999..999)));
     check(Element::F32, || f32::from_bits(random.u32(1..9) | random.u32(..2) << 31));
     check(Element::F32, || [0.0, -0.0, 1.0f32][random.usize(..3)]);
+    let odd = [f64::NAN, -f64::NAN, f64::from_bits(!1), 0.0, -0.0, f64::INFINITY, -1.0];
+    check(Element::F64, || random.choice(odd).filter(|_| random.bool()).unwrap_or(random.f64()));
 }

@@ -1,14 +1,14 @@
 //! Many short rows on a CPU thread, one to each lane of its vectors. The well-known crates fill
 //! their vectors from one long input, and leave a short one a single lane.
 
-use fearless_simd::{Level, dispatch, prelude::*, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u32x4, u32x8, u32x16, u64x2, u64x4, u64x8};
 
-use super::Word;
 use super::blake3::{BLOCK, CHUNK, CHUNK_END, CHUNK_START, IV, ROOT, compress};
 use super::keccak::{RATE, SUFFIX, permute};
+use super::{Word, Word32};
 
 macro_rules! word {
-    ($vector:ident, $lane:ty) => {
+    ($lane:ty: $($vector:ident)*) => {$(
         impl<S: Simd> Word for $vector<S> {
             type Lane = $lane;
 
@@ -22,10 +22,27 @@ macro_rules! word {
                 self << bits | self >> (<$lane>::BITS - bits)
             }
         }
+    )*};
+}
+word!(u32: u32x4 u32x8 u32x16);
+word!(u64: u64x2 u64x4 u64x8);
+
+/// Calls a method with the one of three vectors that fills a register. A state of wider ones would
+/// spend its time being spilled.
+macro_rules! in_registers {
+    ($self:ident.$method:ident, $narrow:ident $middle:ident $wide:ident) => {
+        dispatch!(Level::new(), simd => match register_bytes(simd) {
+            64 => $self.$method::<_, $wide<_>>(simd),
+            32 => $self.$method::<_, $middle<_>>(simd),
+            _ => $self.$method::<_, $narrow<_>>(simd),
+        })
     };
 }
-word!(u32x16, u32);
-word!(u64x8, u64);
+
+#[inline(always)]
+fn register_bytes<S: Simd>(_: S) -> usize {
+    S::u8s::LEN
+}
 
 /// A row, and where its digest goes.
 pub type Task<'a> = (&'a [u8], &'a mut [u8]);
@@ -65,6 +82,12 @@ fn run<'a, const N: usize>(mut lanes: impl Lanes, tasks: impl Iterator<Item = Ta
     }
 }
 
+/// A vector of `lanes`, from the `first`.
+#[inline(always)]
+fn read<S: Simd, V: SimdBase<S>>(simd: S, lanes: &[V::Element], first: usize) -> V {
+    V::from_slice(simd, &lanes[first..][..V::LEN])
+}
+
 /// Takes up to `N` bytes, and pads them with zeros.
 #[inline(always)]
 fn take<const N: usize>(rest: &mut &[u8]) -> ([u8; N], usize) {
@@ -96,6 +119,28 @@ struct Blake3 {
     flags: [u32; 16],
 }
 
+impl Blake3 {
+    #[inline(always)]
+    fn compress<S: Simd, V: SimdInt<S, Element = u32> + Word32>(&mut self, simd: S) {
+        for first in (0..16).step_by(V::LEN) {
+            let (zero, flags) = (V::splat(simd, 0), read::<S, V>(simd, &self.flags, first));
+            let (mut chain, mut block) = ([zero; 8], [zero; 16]);
+            let is_going = (flags & zero.filled(CHUNK_START)).simd_eq(zero);
+            unrolled!(index in 0..16 {
+                block[index] = read(simd, &self.block[index], first);
+                if index < 8 {
+                    chain[index % 8] = is_going.select(read(simd, &self.state[index], first), zero.filled(IV[index % 8]));
+                }
+            });
+            let words =
+                compress(chain, block, [zero, zero, read(simd, &self.lengths, first), flags]);
+            unrolled!(index in 0..16 {
+                words[index].store_slice(&mut self.state[index][first..][..V::LEN]);
+            });
+        }
+    }
+}
+
 impl Lanes for Blake3 {
     #[inline(always)]
     fn feed(&mut self, lane: usize, rest: &mut &[u8], is_first: bool) -> bool {
@@ -110,20 +155,7 @@ impl Lanes for Blake3 {
     }
 
     fn step(&mut self) {
-        dispatch!(Level::new(), simd => {
-            let (zero, flags) = (u32x16::splat(simd, 0), u32x16::from_slice(simd, &self.flags));
-            let (mut chain, mut block, is_going) = ([zero; 8], [zero; 16], (flags & CHUNK_START).simd_eq(0));
-            unrolled!(index in 0..16 {
-                block[index] = u32x16::from_slice(simd, &self.block[index]);
-                if index < 8 {
-                    chain[index % 8] = is_going.select(u32x16::from_slice(simd, &self.state[index]), zero.filled(IV[index % 8]));
-                }
-            });
-            let words = compress(chain, block, [zero, zero, u32x16::from_slice(simd, &self.lengths), flags]);
-            unrolled!(index in 0..16 {
-                words[index].store_slice(&mut self.state[index]);
-            });
-        });
+        in_registers!(self.compress, u32x4 u32x8 u32x16);
     }
 
     #[inline(always)]
@@ -134,6 +166,22 @@ impl Lanes for Blake3 {
 
 #[repr(C, align(64))]
 struct Shake256([[u64; 8]; 25]);
+
+impl Shake256 {
+    #[inline(always)]
+    fn permute<S: Simd, V: SimdInt<S, Element = u64> + Word<Lane = u64>>(&mut self, simd: S) {
+        for first in (0..8).step_by(V::LEN) {
+            let mut state = [V::splat(simd, 0); 25];
+            unrolled!(index in 0..25 {
+                state[index] = read(simd, &self.0[index], first);
+            });
+            permute(&mut state);
+            unrolled!(index in 0..25 {
+                state[index].store_slice(&mut self.0[index][first..][..V::LEN]);
+            });
+        }
+    }
+}
 
 impl Lanes for Shake256 {
     #[inline(always)]
@@ -153,16 +201,7 @@ impl Lanes for Shake256 {
     }
 
     fn step(&mut self) {
-        dispatch!(Level::new(), simd => {
-            let mut state = [u64x8::splat(simd, 0); 25];
-            unrolled!(index in 0..25 {
-                state[index] = u64x8::from_slice(simd, &self.0[index]);
-            });
-            permute(&mut state);
-            unrolled!(index in 0..25 {
-                state[index].store_slice(&mut self.0[index]);
-            });
-        });
+        in_registers!(self.permute, u64x2 u64x4 u64x8);
     }
 
     #[inline(always)]

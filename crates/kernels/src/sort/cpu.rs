@@ -11,6 +11,8 @@ mod vector;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
+#[cfg(target_arch = "x86_64")]
+use vector::{Avx2, Avx512, Vectors};
 
 use super::{Bits, Order};
 use crate::element::Element;
@@ -94,40 +96,64 @@ fn cut<'a, T>(mut all: &'a mut [T], bounds: &[usize]) -> Vec<&'a mut [T]> {
     bounds.windows(2).map(part).collect()
 }
 
-/// Says whether it could. Equal keys must have the same bits, as two zeros or two NaNs need not.
+/// Says whether it could.
 #[cfg(target_arch = "x86_64")]
-fn sort_by_vectors<B: vector::Lane, const FLOAT: bool>(
+fn sort_by_vectors<B: Bits, const FLOAT: bool>(
     order: Order<B, FLOAT>,
     keys: &[B],
     sorted: &mut [B],
     stop: Stop,
-) -> bool {
-    let is_shared = keys.len() > UNSHARED_KEYS;
+) -> bool
+where
+    Avx512: Vectors<B>,
+    Avx2: Vectors<B>,
+{
     // Its first partitions leave many threads idle.
-    if !vector::is_available() || is_shared && rayon::current_num_threads() > 16 {
-        return false;
+    let threads = if keys.len() > UNSHARED_KEYS { rayon::current_num_threads() } else { 1 };
+    match (Avx512::detect(), Avx2::detect()) {
+        (Some(simd), _) if threads <= 16 => sort_with(simd, order, keys, sorted, stop),
+        (_, Some(simd)) if threads <= 8 => sort_with(simd, order, keys, sorted, stop),
+        _ => return false,
     }
+    true
+}
+
+#[cfg(target_arch = "x86_64")]
+fn sort_with<B: Bits, const FLOAT: bool>(
+    simd: impl Vectors<B>,
+    order: Order<B, FLOAT>,
+    keys: &[B],
+    sorted: &mut [B],
+    stop: Stop,
+) {
     let key_of = move |number: B| match FLOAT && number < B::SIGN {
         true => (B::SIGN - number) ^ B::SIGN,
         false => number ^ order.0,
     };
     let copy = |(keys, numbers): (&[B], &mut [B])| {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+        simd.enable(|| {
             keys.iter().zip(numbers).fold(true, |is_exact, (&key, number)| {
                 *number = order.of(key);
                 is_exact & (key_of(*number) == key)
             })
         })
     };
-    let is_exact = match is_shared {
-        true => keys.par_chunks(PART_KEYS).zip(sorted.par_chunks_mut(PART_KEYS)).all(copy),
-        false => copy((keys, sorted)),
+    let is_exact = if keys.len() > UNSHARED_KEYS {
+        let parts = keys.par_chunks(PART_KEYS).zip(sorted.par_chunks_mut(PART_KEYS));
+        parts.map(copy).reduce(|| true, |a, b| a & b)
+    } else {
+        copy((keys, sorted))
     };
-    if is_exact {
-        // SAFETY: the CPU has the instructions.
-        unsafe { vector::sort(sorted, key_of, stop) };
+    vector::sort(simd, sorted, key_of, stop);
+    if !is_exact {
+        // Zeros are equal, and so are NaNs, but their bits differ and must keep their order.
+        for tied in [B::SIGN, !B::zeroed()] {
+            let start = sorted.partition_point(|&key| order.of(key) < tied);
+            let end = start + sorted[start..].partition_point(|&key| order.of(key) == tied);
+            let equals = keys.iter().filter(|&&key| order.of(key) == tied);
+            sorted[start..end].iter_mut().zip(equals).for_each(|(place, &key)| *place = key);
+        }
     }
-    is_exact
 }
 
 fn sort_as<B: Bits, const FLOAT: bool>(

@@ -37,6 +37,9 @@ pub trait Bits:
     const SIGN: Self;
     /// Those of the float infinity.
     const INFINITY: Self;
+
+    /// The next greater number.
+    fn successor(self) -> Option<Self>;
 }
 
 macro_rules! bits {
@@ -45,6 +48,10 @@ macro_rules! bits {
             const BITS: u32 = <$type>::BITS;
             const SIGN: Self = 1 << (<$type>::BITS - 1);
             const INFINITY: Self = <$float>::INFINITY.to_bits();
+
+            fn successor(self) -> Option<Self> {
+                self.checked_add(1)
+            }
         }
     )*};
 }
