@@ -1,6 +1,6 @@
 //! 256-bit integers as text. A big-integer library would allocate for each, and take thrice as long.
 
-use std::fmt::Write;
+use core::fmt::NumBuffer;
 
 use gpupool_kernels::modular::U256;
 use gpupool_runtime::{Error, Result};
@@ -24,11 +24,13 @@ fn runs(text: &str, mut take: impl FnMut(u64, u64)) -> Result<()> {
         ))
     };
     for run in digits.as_bytes().chunks(run) {
-        let append = |value: u64, &byte: &u8| {
-            Some(value * u64::from(radix) + u64::from(char::from(byte).to_digit(radix)?))
+        let append =
+            |value: u64, &byte: &u8| Some(value << 4 | u64::from(char::from(byte).to_digit(16)?));
+        let value = match hex {
+            Some(_) => run.iter().try_fold(0, append),
+            None => atoi_simd::parse_pos::<_, false>(run).ok(),
         };
-        let value = run.iter().try_fold(0, append).ok_or_else(refusal)?;
-        take(u64::from(radix).pow(run.len() as u32), value);
+        take(u64::pow(radix, run.len() as u32), value.ok_or_else(refusal)?);
     }
     if digits.is_empty() { Err(refusal()) } else { Ok(()) }
 }
@@ -80,9 +82,14 @@ pub(super) fn push_decimal(text: &mut String, value: U256) {
         }
         count += 1;
     }
+    let mut buffer = NumBuffer::new();
     for (index, run) in runs[..count].iter().rev().enumerate() {
-        let width = if index == 0 { 1 } else { LIMB_DIGITS };
-        write!(text, "{run:0width$}").expect("a string has room");
+        let digits = run.format_into(&mut buffer);
+        text.extend(std::iter::repeat_n(
+            '0',
+            if index == 0 { 0 } else { LIMB_DIGITS - digits.len() },
+        ));
+        text.push_str(digits);
     }
 }
 
