@@ -51,7 +51,8 @@ fn check(choice: u8, body: &[u8]) {
 
 fn seeds() -> Vec<(u8, Vec<u8>)> {
     let body = |file: &[u8]| {
-        let (progress, state): (Progress, &[u8]) = wire::decode(&file[HEAD_BYTES..file.len() - blake3::OUT_LEN]).unwrap();
+        let (progress, state): (Progress, &[u8]) =
+            wire::decode(&file[HEAD_BYTES..file.len() - blake3::OUT_LEN]).unwrap();
         join(wire::encode(&progress), state)
     };
     let midway = include_bytes!("../../crates/gpupool/tests/v1/color.checkpoint");

@@ -3,7 +3,6 @@
 
 use std::path::Path;
 
-use gpupool::runtime::rows::Source;
 use gpupool::*;
 use gpupool_fuzz::*;
 use gpupool_workloads::rows::RowRequest;
@@ -14,11 +13,7 @@ fn table(choice: u8, path: &Path) -> Option<()> {
         label: (choice & 16 != 0).then(|| "label".into()),
         header: (choice & 32 != 0).then_some(choice & 64 != 0),
     };
-    let mut table = accepted_from(path, Table::open(path, &columns, &silent()))?;
-    accepted_from(path, read_labels(path, &columns));
-    let rows = accepted_from(path, table.read(0..table.rows()))?.to_host().unwrap();
-    assert_eq!(rows.len(), table.rows() as usize * table.row_bytes());
-    None
+    read_table(path, &columns)
 }
 
 fn hash(path: &Path, messages: Result<Messages>) -> Option<Vec<u8>> {
@@ -28,7 +23,7 @@ fn hash(path: &Path, messages: Result<Messages>) -> Option<Vec<u8>> {
 }
 
 fn check(choice: u8, bytes: &[u8]) -> Option<()> {
-    // Parquet and Arrow are read by their own libraries.
+    // Parquet and Arrow have a target of their own.
     if [&b"PAR1"[..], b"ARROW1", &[0xff; 4]].iter().any(|magic| bytes.starts_with(magic)) {
         return None;
     }

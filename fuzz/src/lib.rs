@@ -8,8 +8,9 @@ pub mod jobs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use gpupool::runtime::rows::Source;
 use gpupool::runtime::{DeviceList, Pool};
-use gpupool::{ErrorKind, Observer, Result};
+use gpupool::{Columns, ErrorKind, Observer, Result, Table, read_labels};
 use tempfile::TempDir;
 
 /// Stands between the files of a reader that takes two.
@@ -94,4 +95,14 @@ pub fn accepted_from<T>(path: &Path, result: Result<T>) -> Option<T> {
 pub fn with_crlf(bytes: &[u8]) -> Option<String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(['\r', '\x1a']))?;
     Some(text.replace('\n', "\r\n"))
+}
+
+/// Reads a table's labels, and its first rows. A small Parquet file may hold billions.
+pub fn read_table(path: &Path, columns: &Columns) -> Option<()> {
+    let mut table = accepted_from(path, Table::open(path, columns, &silent()))?;
+    accepted_from(path, read_labels(path, columns));
+    let count = table.rows().min(table.largest_read());
+    let rows = accepted_from(path, table.read(0..count))?.to_host().unwrap();
+    assert_eq!(rows.len(), count as usize * table.row_bytes());
+    None
 }

@@ -159,6 +159,38 @@ def test_cut_off_files_are_refused(cpu):
             cpu.encode(name, 2)
 
 
+def test_an_arrow_footer_reserves_no_more_than_the_file_has(cpu):
+    contents = Path(write_arrow(pa.table({"x": X[0]}), "file")).read_bytes()
+    # The only block follows the magic and the schema. Its offset is followed by its two lengths.
+    offset = 16 + int.from_bytes(contents[12:16], "little")
+    length = contents.rindex(offset.to_bytes(8, "little")) + 16
+    for lie in (1 << 34, -1):
+        claim = lie.to_bytes(8, "little", signed=True)
+        Path("in").write_bytes(contents[:length] + claim + contents[length + 8 :])
+        with pytest.raises(ValueError, match=r"in: .* its footer points outside it"):
+            cpu.encode("in", 1)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(cpu):
+    pq.write_table(
+        pa.table({"x": X[0]}), "in", compression="none", write_page_checksum=True
+    )
+    Path("in").write_bytes(Path("in").read_bytes().replace(X[0].tobytes(), X[2].tobytes()))
+    with pytest.raises(ValueError, match=r"in: the file is damaged.*checksum"):
+        cpu.encode("in", 1)
+
+
+def test_a_long_csv_file_gives_its_numbers_and_the_line_of_a_bad_one(cpu):
+    x = np.random.default_rng(1).normal(size=(40_000, 3))
+    lines = ["a,b,y,c", *(f"{a!r}, {b!r},cat,{c!r}" for a, b, c in x.tolist())]
+    lines.insert(20_000, "")
+    Path("in").write_text("\r\n".join(lines))
+    assert_same_bits(cpu.encode("in", 2, label="y"), cpu.encode(x, 2))
+    Path("in").write_text("\n".join([*lines, "1,nan,dog,2"]))
+    with pytest.raises(ValueError, match="in:40003: row 40000: value 1 is NaN"):
+        cpu.encode("in", 2, label="y")
+
+
 def test_the_command_writes_a_whole_file_or_none(command, cpu):
     np.save("in.npy", X)
     job = "encode in.npy --qubits 3 --encoding zz-feature-map --reps 3 --precision float64"

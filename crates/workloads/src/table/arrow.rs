@@ -46,7 +46,7 @@ struct Feature {
     places: Range<usize>,
 }
 
-fn unreadable(why: impl std::fmt::Display) -> Error {
+pub(super) fn unreadable(why: impl std::fmt::Display) -> Error {
     Error::input(format!("the file is damaged, cut off or of an unknown kind: {why}"))
 }
 
@@ -113,7 +113,11 @@ impl ArrowFile {
                 .map_err(unreadable)?
                 .schema()
                 .clone(),
-            Container::File => FileReader::try_new(open(path)?, None).map_err(unreadable)?.schema(),
+            Container::File => {
+                let file = open(path)?;
+                super::arrow_footer::check(&file)?;
+                FileReader::try_new(file, None).map_err(unreadable)?.schema()
+            }
             Container::Stream => {
                 StreamReader::try_new(open(path)?, None).map_err(unreadable)?.schema()
             }

@@ -20,10 +20,17 @@ impl CsvFile {
         let chosen = columns.choose(&self.names, &[], observer)?;
         let (rows, mark) = self.survey(&chosen, observer)?;
         let (width, row_bytes) = (chosen.len(), 8 * chosen.len());
+        let file = self.clone();
         let open = move |_| {
             let (file, chosen, mut left) = (self.clone(), chosen.clone(), rows as usize);
             let pieces = self.pieces(BLOCK_BYTES.div_ceil(row_bytes + 64))?;
-            let decoded = on_threads(pieces, move |piece| file.decode(piece, &chosen, mark));
+            let decoded = on_threads(pieces, move |piece| {
+                let plain = (mark == DecimalMark::Point).then(|| file.decode_plain(piece, &chosen));
+                match plain.flatten() {
+                    Some(bytes) => Ok(Block { bytes, problems: Vec::new() }),
+                    None => file.decode(piece, &chosen, mark),
+                }
+            });
             let blocks = decoded.map(move |block| {
                 let mut block: Block = block?;
                 block.bytes.truncate(left.saturating_mul(row_bytes));
@@ -33,12 +40,30 @@ impl CsvFile {
             });
             Ok((0, Box::new(blocks) as _))
         };
-        Ok((rows, width, Element::F64, Stream::new(Box::new(open), row_bytes)))
+        let mut stream = Stream::new(Box::new(open), row_bytes);
+        stream.line_of = Box::new(move |row| file.line_of(row));
+        Ok((rows, width, Element::F64, stream))
+    }
+
+    /// The line of the row with this number.
+    fn line_of(&self, mut row: u64) -> Option<u64> {
+        for piece in self.pieces(usize::MAX).ok()? {
+            let mut lines = Vec::new();
+            self.each_row(&piece.ok()?, |row| lines.push(row.line)).ok()?;
+            match row.checked_sub(lines.len() as u64) {
+                Some(later) => row = later,
+                None => return Some(lines[row as usize]),
+            }
+        }
+        None
     }
 
     /// The number of rows, and the decimal mark of the `chosen` columns.
     fn survey(&self, chosen: &[usize], observer: &Observer) -> Result<(u64, DecimalMark)> {
         let read = |piece: &Piece| {
+            if let Some(rows) = self.count_plain(piece) {
+                return Ok((rows, Some(rows), DecimalMark::Point, None));
+            }
             let (mut all, mut filled, mut mark) = (0, None, DecimalMark::Point);
             let doubtful = self.each_row(piece, |row| {
                 if mark == DecimalMark::Point && row.record.as_slice().contains(',') {
@@ -64,7 +89,7 @@ impl CsvFile {
         Ok((rows, mark))
     }
 
-    fn decode(&self, piece: &Piece, chosen: &[usize], mark: DecimalMark) -> Result<Block> {
+    pub fn decode(&self, piece: &Piece, chosen: &[usize], mark: DecimalMark) -> Result<Block> {
         let (mut block, mut index) = (Block::default(), 0);
         self.each_row(piece, |row| {
             let start = block.bytes.len();

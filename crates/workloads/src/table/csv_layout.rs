@@ -18,9 +18,9 @@ const HEAD_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub(super) struct CsvFile {
     pub path: PathBuf,
-    marks: Marks,
+    pub marks: Marks,
     /// The line of the first row of data.
-    start: u64,
+    pub start: u64,
     pub names: Vec<String>,
 }
 

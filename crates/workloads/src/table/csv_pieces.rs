@@ -33,9 +33,9 @@ pub(super) struct Row {
 
 /// Whole records.
 pub(super) struct Piece {
-    text: Vec<u8>,
-    lines_before: u64,
-    marks: Marks,
+    pub text: Vec<u8>,
+    pub lines_before: u64,
+    pub marks: Marks,
 }
 
 impl Row {

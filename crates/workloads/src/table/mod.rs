@@ -2,11 +2,13 @@
 
 mod array;
 mod arrow;
+mod arrow_footer;
 mod columns;
 mod convert;
 mod csv;
 mod csv_layout;
 mod csv_pieces;
+mod csv_plain;
 mod file;
 mod gather;
 mod side;
@@ -187,9 +189,10 @@ impl Table {
         self.as_given
     }
 
-    /// Names the row, and its file, in an error about it.
+    /// Names the row, its file and any line, in an error about it.
     pub(crate) fn locate(&self, row: u64, error: Error) -> Error {
-        self.in_file(error.at(format!("row {row}")))
+        let line = if let Origin::Stream(it) = &self.origin { (it.line_of)(row) } else { None };
+        self.in_file(line.into_iter().fold(error.at(format!("row {row}")), Error::at_line))
     }
 
     pub(crate) fn in_file(&self, error: Error) -> Error {

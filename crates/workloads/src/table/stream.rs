@@ -41,6 +41,8 @@ pub(super) struct Stream {
     spooled: Option<Buffer>,
     /// Whether a row that cannot be read is an error at once.
     pub strict: bool,
+    /// Finds a row's line, in a file of text.
+    pub line_of: Box<dyn Fn(u64) -> Option<u64> + Send>,
 }
 
 impl Stream {
@@ -53,6 +55,7 @@ impl Stream {
             problems: BTreeMap::new(),
             spooled: None,
             strict: false,
+            line_of: Box::new(|_| None),
         }
     }
 
