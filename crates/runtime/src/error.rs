@@ -29,7 +29,11 @@ pub enum ErrorKind {
 
 /// What went wrong, and where.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Error {
+pub struct Error(Box<Details>);
+
+/// Boxed, so that the results of readers' inner loops fit in registers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Details {
     kind: ErrorKind,
     /// Files, rows and devices, innermost first.
     places: Vec<String>,
@@ -41,7 +45,7 @@ pub struct Error {
 impl Error {
     /// An error with no place yet.
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, places: Vec::new(), line: None, cause: cause.to_string() }
+        Self(Box::new(Details { kind, places: Vec::new(), line: None, cause: cause.to_string() }))
     }
 
     /// An [`ErrorKind::Input`] error.
@@ -67,34 +71,35 @@ impl Error {
     /// Names a place around the error: a row, then its device, say.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
-        self.places.push(place.to_string());
+        self.0.places.push(place.to_string());
         self
     }
 
     /// Names the line of text, from 1, that the error is in.
     #[must_use]
-    pub fn at_line(self, number: u64) -> Self {
-        Self { line: Some(number), ..self }
+    pub fn at_line(mut self, number: u64) -> Self {
+        self.0.line = Some(number);
+        self
     }
 
     /// Names the file around the error, as `FILE:LINE` if it has a line.
     #[must_use]
     pub fn in_file(mut self, path: impl AsRef<Path>) -> Self {
-        let line = self.line.take().map(|line| format!(":{line}")).unwrap_or_default();
+        let line = self.0.line.take().map(|line| format!(":{line}")).unwrap_or_default();
         self.at(format!("{}{line}", path.as_ref().display()))
     }
 
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.places.iter().rev().try_for_each(|place| write!(f, "{place}: "))?;
-        self.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
-        f.write_str(&self.cause)
+        self.0.places.iter().rev().try_for_each(|place| write!(f, "{place}: "))?;
+        self.0.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
+        f.write_str(&self.0.cause)
     }
 }
 

@@ -88,7 +88,7 @@ fn a_check_that_makes_no_sense_says_why() {
         ("--point-add secp256k1", "four registers of width 256"),
         ("--official", "r0 and r1 of qubits"),
         ("--official --shots 5", "9024 shots"),
-        ("--cases wide", "line 2 of the cases: \"16\" does not fit r1"),
+        ("--cases wide", "wide:2: \"16\" does not fit r1"),
         ("--cases ragged", "ragged:2: it has 2 inputs and 1 outputs"),
         ("--shots 0", "shots must be from 1"),
     ] {

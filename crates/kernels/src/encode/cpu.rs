@@ -105,7 +105,7 @@ pub fn norm<V: Real>(values: &[V]) -> f64 {
                 lanes[lane] = step(lanes[lane], block[lane].into());
             }
         }
-        for half in [16, 8, 4, 2, 1] {
+        for &half in &[16, 8, 4, 2, 1] {
             for lane in 0..if half < LANES { half } else { 0 } {
                 lanes[lane] = join(lanes[lane], lanes[lane + half]);
             }

@@ -44,7 +44,7 @@ const OPERANDS: [&str; 6] =
     ["second control", "control", "target qubit", "target bit", "condition", "register"];
 
 /// Each gate, its name, the operands that it needs, and those that it may have besides.
-const GATES: [(Gate, &str, u8, u8); 20] = [
+static GATES: [(Gate, &str, u8, u8); 20] = [
     (Gate::Neg, "NEG", 0, K),
     (Gate::Register, "REGISTER", REGISTER, 0),
     (Gate::AppendToRegister, "APPEND_TO_REGISTER", REGISTER, T | B),
@@ -93,6 +93,7 @@ impl Gate {
     }
 
     /// How many qubits it acts on.
+    #[inline]
     pub(super) fn qubits(self) -> usize {
         (GATES[self as usize].2 & THREE).count_ones() as usize
     }
@@ -122,6 +123,7 @@ pub struct Op {
 
 impl Op {
     /// `gate` on `qubits`, the last of which is the target.
+    #[inline]
     pub fn new(gate: Gate, qubits: &[u32]) -> Self {
         let mut all = [ABSENT; 3];
         all[3 - qubits.len()..].copy_from_slice(qubits);

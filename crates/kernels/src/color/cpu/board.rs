@@ -370,7 +370,7 @@ impl<S: Simd> Board for Thread<'_, S> {
             board.bans[place] = (vertex as u16, from as u16);
         }
         board.coloring[vertex] = to as u16;
-        for color in [from, to] {
+        for &color in &[from, to] {
             board.classes[color * words + vertex / 64] ^= 1 << (vertex % 64);
         }
         board.add_conflicts(vertex, chosen.change as i8);

@@ -26,7 +26,7 @@ macro_rules! each {
         #[inline(always)]
         fn $name(&self, a: Self::Value) -> u32 {
             let mut mask = 0;
-            for (part, i) in a.into_iter().zip(0..) {
+            for (&part, i) in a.iter().zip(0..) {
                 mask |= self.0.$name(part) << (i * L::WIDTH);
             }
             mask
@@ -76,7 +76,7 @@ impl<L: Lanes, const N: usize> Lanes for Bundle<L, N> {
     #[inline(always)]
     unsafe fn store(&self, address: u64, value: Self::Value) {
         Self::look_ahead(address);
-        for (part, i) in value.into_iter().zip(0..) {
+        for (&part, i) in value.iter().zip(0..) {
             // SAFETY: the caller's promise.
             unsafe { self.0.store(address + i * Self::PART_BYTES, part) };
         }

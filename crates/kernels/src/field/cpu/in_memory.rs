@@ -68,7 +68,8 @@ impl InMemory<'_> {
         if cfg!(target_arch = "x86_64") {
             self.for_each_wire(position, |wire| {
                 let start = self.witness.as_ptr().wrapping_add(wire as usize * ELEMENT_BYTES);
-                [start, start.wrapping_add(ELEMENT_BYTES - 1)].into_iter().for_each(fetch_line);
+                fetch_line(start);
+                fetch_line(start.wrapping_add(ELEMENT_BYTES - 1));
             });
         }
     }

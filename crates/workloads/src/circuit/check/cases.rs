@@ -1,6 +1,6 @@
 //! Cases that are given, as lines such as `3 5 -> 8 5`, and any cases as a device reads them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use gpupool_kernels::circuit::planes::transpose;
@@ -25,6 +25,8 @@ const MAX_TABLE_BYTES: u64 = 4 << 30;
 #[derive(Clone, Debug)]
 pub struct Cases {
     pub(super) text: String,
+    /// The file that they were read from.
+    path: Option<PathBuf>,
     /// The line of each case.
     lines: Vec<usize>,
     /// Each case's inputs, then its outputs.
@@ -36,7 +38,8 @@ impl Cases {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read_up_to(path, MAX_FILE_BYTES)?;
-        text::decode(&bytes).parse().map_err(|why: Error| why.in_file(path))
+        let cases = text::decode(&bytes).parse().map_err(|why: Error| why.in_file(path))?;
+        Ok(Self { path: Some(path.into()), ..cases })
     }
 
     /// How many there are.
@@ -67,7 +70,10 @@ impl Cases {
             let (value, width) = (show(&self.values[index].to_string()), widths[register]);
             let why =
                 Error::input(format!("{value} does not fit r{register}, whose width is {width}"));
-            return Err(why.at(format!("line {line} of the cases")));
+            return Err(match &self.path {
+                Some(path) => why.at_line(line as u64).in_file(path),
+                None => why.at(format!("line {line} of the cases")),
+            });
         }
         let limb = |index: usize, limb| self.values[index].iter_u32_digits().nth(limb).unwrap_or(0);
         Ok(CaseTable::new(&widths, self.count(), limb))
@@ -79,7 +85,8 @@ impl FromStr for Cases {
 
     fn from_str(source: &str) -> Result<Self> {
         let spaced = source.replace('\u{2192}', "->").replace("->", " -> ");
-        let mut cases = Self { text: source.into(), lines: Vec::new(), values: Vec::new() };
+        let mut cases =
+            Self { text: source.into(), path: None, lines: Vec::new(), values: Vec::new() };
         for line in text::lines(&spaced) {
             let words = line.cells.iter().flat_map(|cell| cell.split_whitespace());
             cases

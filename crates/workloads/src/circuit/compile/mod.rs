@@ -90,17 +90,19 @@ pub fn compile(listing: Listing) -> Result<Compiled> {
             let gate = Gate::from_code((code & !CONDITIONAL).into()).unwrap_or(Gate::ZPow);
             let condition = (code & CONDITIONAL != 0).then(|| bits.next()).flatten();
             let bit = gate.writes_bit().then(|| bits.next()).flatten();
-            let mut mentions = [(0, false); 3];
-            for mention in &mut mentions[3 - gate.qubits()..] {
-                *mention = qubits.next().unwrap_or_default();
-            }
+            let mut next =
+                |is_there: bool| is_there.then(|| qubits.next()).flatten().unwrap_or_default();
+            let count = gate.qubits();
+            let (c2, c1, t) = (next(count > 2), next(count > 1), next(count > 0));
             let angle = (gate == Gate::ZPow).then(|| angles.next()).flatten();
             let active = compiler.active(condition);
-            let wires = mentions.map(|(wire, _)| wire as usize);
+            let wires = [c2.0 as usize, c1.0 as usize, t.0 as usize];
             compiler.apply(gate, active, wires, bit.unwrap_or_default().0, angle.unwrap_or(0));
             compiler.emitter.release(active);
-            compiler.retire(mentions, bit);
-            toffolis += u64::from(gate.qubits() == 3);
+            if c2.1 | c1.1 | t.1 | bit.is_some() {
+                compiler.retire(&[c2, c1, t], bit);
+            }
+            toffolis += u64::from(count == 3);
         }
         compiler.emitter.check_size()?;
     }
@@ -231,8 +233,8 @@ impl Compiler {
 
     /// Frees the wires that an op was the last to use. An ancilla is checked at that point.
     #[inline]
-    fn retire(&mut self, qubits: [(u32, bool); 3], bit: Option<(u32, bool)>) {
-        for (qubit, _) in qubits.into_iter().filter(|&(_, is_last)| is_last) {
+    fn retire(&mut self, qubits: &[(u32, bool); 3], bit: Option<(u32, bool)>) {
+        for &(qubit, _) in qubits.iter().filter(|&&(_, is_last)| is_last) {
             self.dirty = self.emitter.or(self.dirty, self.qubits[qubit as usize]);
             self.assign(Place::Qubit(qubit), ZERO);
         }

@@ -26,23 +26,53 @@ fn show(word: &[u8]) -> String {
     text::show(&String::from_utf8_lossy(word))
 }
 
+/// What is left of a line. Its words end at a comment or a quote.
+struct Words<'a>(&'a [u8]);
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let rest = self.0.trim_ascii_start();
+        let end = rest.iter().position(|&byte| ends_word(byte)).unwrap_or(rest.len());
+        self.0 = &rest[end..];
+        (end > 0).then(|| &rest[..end])
+    }
+}
+
+impl Words<'_> {
+    /// Takes the next word if it is a qubit of the usual spelling, in one pass over it.
+    #[inline]
+    fn qubit(&mut self) -> Option<u32> {
+        let (digits, mut id, mut length) = (self.0.strip_prefix(b" q")?, 0, 0);
+        while let Some(digit) = digits.get(length).filter(|it| it.is_ascii_digit() && length < 9) {
+            (id, length) = (10 * id + u32::from(digit - b'0'), length + 1);
+        }
+        let is_whole = length > 0 && digits.get(length).is_none_or(|&byte| ends_word(byte));
+        is_whole.then(|| self.0 = &digits[length..]).map(|()| id)
+    }
+}
+
+#[inline]
+fn ends_word(byte: u8) -> bool {
+    byte <= b'#' && (byte.is_ascii_whitespace() || matches!(byte, b'#' | b'"'))
+}
+
 /// Gives `take` the line's op, if it has one.
 fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
-    let end = line.iter().position(|byte| matches!(byte, b'#' | b'"'));
-    let (line, rest) = line.split_at(end.unwrap_or(line.len()));
-    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    let name = words.next();
-    let gate = name.and_then(Gate::named);
-    if let Some(quoted) = rest.strip_prefix(b"\"") {
-        check_quoted(gate, quoted)?;
-    } else if gate == Some(Gate::InfoTag) {
-        return Err(Error::input("INFO_TAG needs a text in quotes"));
-    }
-    let Some(name) = name else { return Ok(()) };
+    let mut words = Words(line);
+    let Some(name) = words.next() else { return check_end(None, words.0) };
+    let gate = Gate::named(name);
     let gate = gate.ok_or_else(|| Error::input(format!("{} is not a gate", show(name))))?;
 
     // Operands come in the order of these stages, and only qubits repeat.
     let (mut op, mut stage, mut has_angle) = (Op::new(gate, &[]), 0, false);
+    while op.qubits[0] == ABSENT
+        && let Some(id) = words.qubit()
+    {
+        op.qubits = [op.qubits[1], op.qubits[2], id];
+    }
     while let Some(word) = words.next() {
         match word[0].to_ascii_lowercase() {
             b'q' if stage == 0 && op.qubits[0] == ABSENT => {
@@ -67,6 +97,9 @@ fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
                 )));
             }
         }
+    }
+    if !words.0.is_empty() || gate == Gate::InfoTag {
+        check_end(Some(gate), words.0)?;
     }
     if gate == Gate::ZPow && !has_angle {
         return Err(Error::input("Z_POW needs an exponent, such as 0.25"));
@@ -112,8 +145,16 @@ fn angle(word: &[u8]) -> Result<u128> {
     Ok(if text.starts_with('-') { size.wrapping_neg() } else { size })
 }
 
-/// `quoted` is the rest of a line after its first quote.
-fn check_quoted(gate: Option<Gate>, quoted: &[u8]) -> Result<()> {
+/// Checks what follows a line's words: nothing, a comment, or a text in quotes.
+fn check_end(gate: Option<Gate>, end: &[u8]) -> Result<()> {
+    let Some(quoted) = end.strip_prefix(b"\"") else {
+        let needs_text = gate == Some(Gate::InfoTag);
+        return if needs_text {
+            Err(Error::input("INFO_TAG needs a text in quotes"))
+        } else {
+            Ok(())
+        };
+    };
     let end = quoted.iter().position(|byte| matches!(byte, b'"' | b'#'));
     let (text, rest) = quoted.split_at(end.unwrap_or(quoted.len()));
     let is_escape = |after: &[u8]| after.first().is_some_and(|letter| b"BQPnr".contains(letter));
