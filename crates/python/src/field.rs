@@ -4,38 +4,14 @@ use std::path::PathBuf;
 
 use gpupool::{AtZero, Error, Operand, Options, Prime, Reading, U256, Values};
 use pyo3::exceptions::{PyIndexError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyInt, PyList, PyString};
+use pyo3::types::{PyInt, PyList, PyString};
 
 use crate::array::Array;
 use crate::call::{self, exception, parse};
 use crate::import::{self, Imported};
+use crate::ints::{from_int, to_int};
 use crate::pool::Pool;
-
-/// Fails for an integer that is negative, or 2^256 or more.
-fn from_int(value: &Bound<'_, PyAny>) -> PyResult<U256> {
-    let py = value.py();
-    let bytes = value.call_method1(intern!(py, "to_bytes"), (32, intern!(py, "little")))?;
-    Ok(U256::from_le_bytes(bytes.cast::<PyBytes>()?.as_bytes().try_into()?))
-}
-
-/// Makes Python integers.
-struct Ints<'py>(Bound<'py, PyAny>);
-
-impl<'py> Ints<'py> {
-    fn new(py: Python<'py>) -> PyResult<Self> {
-        py.get_type::<PyInt>().getattr(intern!(py, "from_bytes")).map(Self)
-    }
-
-    fn make(&self, value: U256) -> PyResult<Bound<'py, PyAny>> {
-        let py = self.0.py();
-        match value.limbs() {
-            [small, 0, 0, 0] => Ok(small.into_pyobject(py)?.into_any()),
-            _ => self.0.call1((PyBytes::new(py, &value.to_le_bytes()), intern!(py, "little"))),
-        }
-    }
-}
 
 /// One element of a list: an integer of any type, or text.
 fn element(item: &Bound<'_, PyAny>, prime: &Prime, reduce: bool) -> gpupool::Result<U256> {
@@ -115,7 +91,7 @@ impl Field {
 
     #[getter]
     fn prime<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ints::new(py)?.make(self.0.prime().value())
+        to_int(py, self.0.prime().value())
     }
 
     fn view(
@@ -184,14 +160,13 @@ impl FieldArray {
     }
 
     fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (ints, values) =
-            (Ints::new(py)?, call::run(py, Options::unsaved(), |it| self.0.to_vec(it))?);
-        values.into_iter().map(|value| ints.make(value)).collect()
+        let values = call::run(py, Options::unsaved(), |options| self.0.to_vec(options))?;
+        values.into_iter().map(|value| to_int(py, value)).collect()
     }
 
     fn total<'py>(&self, py: Python<'py>, product: bool) -> PyResult<Bound<'py, PyAny>> {
         let fold = if product { gpupool::FieldArray::product } else { gpupool::FieldArray::sum };
-        Ints::new(py)?.make(call::run(py, Options::unsaved(), |options| fold(&self.0, options))?)
+        to_int(py, call::run(py, Options::unsaved(), |options| fold(&self.0, options))?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, byte_order: Option<&str>) -> PyResult<()> {
@@ -223,7 +198,7 @@ impl R1cs {
 
     #[getter]
     fn prime<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ints::new(py)?.make(self.0.prime().value())
+        to_int(py, self.0.prime().value())
     }
 
     fn signals(&self, row: i64) -> PyResult<Vec<String>> {

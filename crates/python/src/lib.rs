@@ -9,6 +9,7 @@ mod dtype;
 mod encode;
 mod field;
 mod import;
+mod ints;
 mod kernel;
 mod pool;
 mod profile;
