@@ -17,7 +17,7 @@ fn run(command: &mut Command) -> Result<(), String> {
     let name = command.get_program().display().to_string();
     let ran = command.output().map_err(|why| format!("{name}: {why}"))?;
     let said = String::from_utf8_lossy(&ran.stderr);
-    ran.status.success().then_some(()).ok_or_else(|| said.lines().next().unwrap_or(&name).into())
+    ran.status.success().ok_or_else(|| said.lines().next().unwrap_or(&name).into())
 }
 
 /// Starts this program again where nobody else sees its mounts, or says why it can have no disks.

@@ -66,9 +66,7 @@ impl Program {
             Entry::Map => ("_Z11gpupool_map12gpupool_rowsI", "gpupool_map(gpupool_rows<In, Out>)"),
         };
         let words = general.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
-        let named = words
-            .clone()
-            .filter_map(|word| word.strip_prefix(prefix.as_bytes())?.strip_suffix(b"E"));
+        let named = words.clone().filter_map(|word| word.strip_circumfix(prefix.as_bytes(), b"E"));
         let arguments = named.min_by_key(|arguments| arguments.len()).ok_or_else(|| {
             Error::input(format!("it has no `__global__ void {declaration}`, which must not be static or extern \"C\""))
         })?;

@@ -46,7 +46,6 @@ fn reference(keys: &Array, sort: Sort) -> Vec<u8> {
 fn compare(keys: &Array, sort: Sort, output: &Buffer) -> Result<()> {
     let is_right = output.to_host()?.host_bytes() == reference(keys, sort);
     is_right
-        .then_some(())
         .ok_or_else(|| Error::device(format!("{} keys came out in the wrong order", keys.shape[0])))
 }
 

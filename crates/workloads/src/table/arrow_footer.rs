@@ -27,5 +27,5 @@ pub(super) fn check(file: &File) -> Result<()> {
     };
     let mut blocks =
         [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
-    blocks.all(is_inside).then_some(()).ok_or_else(outside)
+    blocks.all(is_inside).ok_or_else(outside)
 }

@@ -38,7 +38,7 @@ impl CsvFile {
         while !rest.is_empty() {
             for (column, cell) in row.iter_mut().enumerate() {
                 if delimiter != b' ' {
-                    rest = rest.strip_prefix(b" ").unwrap_or(rest);
+                    rest = rest.trim_prefix(b" ");
                 }
                 let length;
                 (*cell, length) = match cell {

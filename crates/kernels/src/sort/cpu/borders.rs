@@ -53,7 +53,7 @@ impl Borders {
         let orders: Vec<_> = inner().map(|pair| (pair >> 64) as u64).collect();
         // A key outside the span counts as at its end, where no border should be.
         let span = [sample[0], sample[sample.len() - 1]].map(|pair| (pair >> 64) as u64);
-        let shift = u64::BITS - ((span[1] - span[0]) / ZONES as u64).leading_zeros();
+        let shift = ((span[1] - span[0]) / ZONES as u64).bit_width();
 
         let (mut crowds, mut cells) = ([0; ZONES], 0);
         orders.iter().for_each(|order| crowds[((order - span[0]) >> shift) as usize] += 1);

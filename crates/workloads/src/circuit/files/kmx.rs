@@ -132,7 +132,7 @@ fn long_id(word: &[u8]) -> Result<u32> {
 /// An exponent of Z, in units of 2^-128 of a turn.
 fn angle(word: &[u8]) -> Result<u128> {
     let text = str::from_utf8(word).unwrap_or_default();
-    let size = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let size = text.trim_prefix(['-', '+']);
     let (whole, fraction) = size.split_once('.').unwrap_or((size, ""));
     let digits = [whole, fraction].concat();
     if !(1..=1000).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {

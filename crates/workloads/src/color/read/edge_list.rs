@@ -37,10 +37,7 @@ const NAMES: [[&str; 2]; 10] = [
 /// A header's cell without case, spaces, punctuation, or a last word such as `node` or `id`.
 fn simple(cell: &str) -> String {
     let name = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    ["id", "node", "vertex"]
-        .into_iter()
-        .fold(&*name, |name, word| name.strip_suffix(word).unwrap_or(name))
-        .into()
+    ["id", "node", "vertex"].into_iter().fold(&*name, |name, word| name.trim_suffix(word)).into()
 }
 
 /// Which cells of a row are what.

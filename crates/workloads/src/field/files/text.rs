@@ -100,7 +100,7 @@ pub fn from_json(file: &str, prime: &Prime, reduce: bool) -> Result<Vec<U256>> {
     let items: Vec<&RawValue> = serde_json::from_str(file)
         .map_err(|why| Error::input(format!("this is not a JSON array of values: {why}")))?;
     parse_all(&items, |index, item| {
-        let quoted = item.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let quoted = item.get().strip_circumfix('"', '"');
         let digits = quoted.unwrap_or(item.get()).trim();
         prime.element(digits, reduce).map_err(|error| at_index(index, error))
     })

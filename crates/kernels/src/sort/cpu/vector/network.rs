@@ -33,7 +33,7 @@ fn layer<B, V: Vectors<B>, const N: usize, const BITS: usize>(
     let (across, within) = const { seat(BITS, V::LANES, N) };
     // The highest of the bits says which of the two places gets the greater number.
     let (upper_vector, upper_lane) = const { seat(1 << BITS.ilog2(), V::LANES, N) };
-    let upper = upper_lane.checked_ilog2().map_or(0, |bit| LANES_WITH[bit as usize]);
+    let upper = upper_lane.highest_one().map_or(0, |bit| LANES_WITH[bit as usize]);
     seq_macro::seq!(INDEX in 0..16 {
         let [this, other] = [INDEX % N, (INDEX ^ across) % N];
         let leads = if upper == 0 { INDEX & upper_vector == 0 } else { this <= other };
