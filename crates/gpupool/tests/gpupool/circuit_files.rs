@@ -71,6 +71,7 @@ fn a_bad_line_is_refused_with_its_number() {
         ("REGISTER r70000", "registers go up to r65535"),
         ("Z_POW q0 1e-3", "\"1e-3\" is not a plain decimal"),
         ("Z_POW q0", "Z_POW needs an exponent"),
+        ("INFO_TAG 'a'", "INFO_TAG needs a text in quotes"),
         ("INFO_TAG \"a\\t\"", "the only escapes are"),
     ] {
         refuses(format!("X q0\n\n{line}\n"), &format!("c:3: {message}"));

@@ -66,6 +66,10 @@ fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
     let gate = Gate::named(name);
     let gate = gate.ok_or_else(|| Error::input(format!("{} is not a gate", show(name))))?;
 
+    if gate == Gate::InfoTag && !words.0.trim_ascii_start().starts_with(b"\"") {
+        return Err(Error::input("INFO_TAG needs a text in quotes"));
+    }
+
     // Operands come in the order of these stages, and only qubits repeat.
     let (mut op, mut stage, mut has_angle) = (Op::new(gate, &[]), 0, false);
     while op.qubits[0] == ABSENT
@@ -98,7 +102,7 @@ fn parse(line: &[u8], take: &mut impl FnMut(&Op) -> Result<()>) -> Result<()> {
             }
         }
     }
-    if !words.0.is_empty() || gate == Gate::InfoTag {
+    if !words.0.is_empty() {
         check_end(Some(gate), words.0)?;
     }
     if gate == Gate::ZPow && !has_angle {
@@ -147,14 +151,7 @@ fn angle(word: &[u8]) -> Result<u128> {
 
 /// Checks what follows a line's words: nothing, a comment, or a text in quotes.
 fn check_end(gate: Option<Gate>, end: &[u8]) -> Result<()> {
-    let Some(quoted) = end.strip_prefix(b"\"") else {
-        let needs_text = gate == Some(Gate::InfoTag);
-        return if needs_text {
-            Err(Error::input("INFO_TAG needs a text in quotes"))
-        } else {
-            Ok(())
-        };
-    };
+    let Some(quoted) = end.strip_prefix(b"\"") else { return Ok(()) };
     let end = quoted.iter().position(|byte| matches!(byte, b'"' | b'#'));
     let (text, rest) = quoted.split_at(end.unwrap_or(quoted.len()));
     let is_escape = |after: &[u8]| after.first().is_some_and(|letter| b"BQPnr".contains(letter));
