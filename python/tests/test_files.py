@@ -172,9 +172,7 @@ def test_an_arrow_footer_reserves_no_more_than_the_file_has(cpu):
 
 
 def test_a_parquet_page_that_fails_its_checksum_is_refused(cpu):
-    pq.write_table(
-        pa.table({"x": X[0]}), "in", compression="none", write_page_checksum=True
-    )
+    pq.write_table(pa.table({"x": X[0]}), "in", compression="none", write_page_checksum=True)
     Path("in").write_bytes(Path("in").read_bytes().replace(X[0].tobytes(), X[2].tobytes()))
     with pytest.raises(ValueError, match=r"in: the file is damaged.*checksum"):
         cpu.encode("in", 1)
