@@ -26,6 +26,9 @@ pub(super) fn rebuild(bytes: &[u8]) -> Result<Arc<dyn Job>> {
     let job: SearchJob = wire::decode(bytes)?;
     job.spec.objective().map_or(Ok(()), |objective| objective.validate())?;
     super::check_top(job.goal.top)?;
+    if job.keys.end > 1 << u64::BITS {
+        return Err(Error::input("the search's keys have more than 64 bits"));
+    }
     Ok(Arc::new(job))
 }
 
@@ -151,4 +154,12 @@ impl Runner for SearchRunner {
         self.span = Some(span);
         Ok(wire::encode(&leaders.findings))
     }
+}
+
+#[test]
+fn a_worker_refuses_keys_past_64_bits() {
+    let (spec, goal) = (Spec::Labs(super::Labs::new(64).unwrap()), Goal { top: 1, target: None });
+    let job = |end| SearchJob { spec: spec.clone(), goal, keys: 0..end };
+    let is_taken = |end| rebuild(&wire::encode(&job(end))).is_ok();
+    assert_eq!([1 << 64, (1 << 64) + 1].map(is_taken), [true, false]);
 }
