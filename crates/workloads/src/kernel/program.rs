@@ -102,14 +102,18 @@ impl Program {
 
     /// Puts the code and its data on a GPU.
     pub fn load(&self, gpu: &Gpu, data: &[u8], maximize: bool) -> Result<Loaded> {
+        let suggest = |why: Error, guess: &str| match why.kind() {
+            ErrorKind::OutOfMemory => why,
+            _ => why.at(guess),
+        };
         let stream =
             gpu.lease(|| gpu.stream()).and_then(|stream| stream.synchronize().map(|()| stream));
-        let stream =
-            stream.map_err(|why| why.at("if a kernel has faulted, CUDA needs a new process"))?;
+        let stream = stream
+            .map_err(|why| suggest(why, "if a kernel has faulted, CUDA needs a new process"))?;
         // SAFETY: the user vouches for their own code.
         let module = unsafe { gpu.load_again(self.image_for(gpu.card().architecture())) };
         let module = module.map_err(|why| {
-            why.at("the kernel does not load, perhaps being for another card or a later driver (NVRTC 12 needs driver 525, and 13 needs 580)")
+            suggest(why, "the kernel does not load, perhaps being for another card or a later driver (NVRTC 12 needs driver 525, and 13 needs 580)")
         })?;
         // The entry in `search.cu` only minimises, and has a twin.
         let has_twin = *self.shape == *c"gpupool_search_launch";
