@@ -18,7 +18,10 @@ use super::{GENERATOR, WORKLOAD};
 const BYTES: RowBytes = RowBytes { input: 32, output: POINT_BYTES };
 
 /// The multiples of the generator that share their inversions on a CPU: at least and at most.
-const SHARED: [usize; 2] = [64, 2048];
+const SHARED: [usize; 2] = [16, 2048];
+
+/// A chunk of fewer rows is not worth the table of the generator's multiples.
+const TABLE_ROWS: usize = 64;
 
 /// The most points that share an inversion on a GPU.
 const MOST_SHARE: u64 = 64;
@@ -134,10 +137,11 @@ impl Runner for CpuRunner {
         let (chunk, points) = self.job.open(chunk)?;
         let points = points.to_host()?;
         let points = points.host_bytes();
+        let rows = (chunk.units.end - chunk.units.start) as usize;
         let compute = |first: u64, scalars: &[u8], output: &mut [u8]| {
             let (scalars, output) =
                 (scalars.as_chunks::<32>().0, output.as_chunks_mut::<POINT_BYTES>().0);
-            if self.job.width.is_none() && scalars.len() >= SHARED[0] {
+            if self.job.width.is_none() && rows >= TABLE_ROWS && scalars.len() >= SHARED[0] {
                 let share = scalars.len().div_ceil(scalars.len().div_ceil(SHARED[1]));
                 for (scalars, output) in scalars.chunks(share).zip(output.chunks_mut(share)) {
                     let scalars: Vec<_> =
@@ -157,7 +161,6 @@ impl Runner for CpuRunner {
             })
         };
         // Each thread should have a whole share of the generator's multiples, if there are enough.
-        let rows = (chunk.units.end - chunk.units.start) as usize;
         let fewest = if self.job.width.is_some() {
             4
         } else {
