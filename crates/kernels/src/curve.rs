@@ -29,6 +29,12 @@ pub trait Field {
         power(self.element(U256::ONE), base, exponent, |a, b| self.product(a, b))
     }
 
+    /// `1 / a`
+    #[inline(always)]
+    fn inverse(&self, a: Self::Element) -> Self::Element {
+        self.raise(a, self.prime().overflowing_sub(2.into()).0)
+    }
+
     /// Inverts each of `values` that is not 0. `scratch` is at least as long.
     fn invert_all(&self, values: &mut [Self::Element], scratch: &mut [Self::Element]) {
         let (zero, mut running) = (bytemuck::Zeroable::zeroed(), self.element(U256::ONE));
@@ -38,7 +44,7 @@ pub trait Field {
                 running = self.product(running, value);
             }
         }
-        running = self.raise(running, self.prime().overflowing_sub(2.into()).0);
+        running = self.inverse(running);
         for (value, &before) in values.iter_mut().zip(&*scratch).rev() {
             if *value != zero {
                 (*value, running) = (self.product(running, before), self.product(running, *value));
@@ -192,55 +198,3 @@ pub const SECP256K1_GENERATOR: [U256; 2] = [
         0x483ada7726a3c465,
     ]),
 ];
-
-/// Multiplies one point by many scalars, from a table of its multiples for each byte of a scalar.
-#[cfg(not(target_arch = "nvptx64"))]
-pub struct FixedBase<F: Field> {
-    field: F,
-    a: F::Element,
-    /// By a byte's value, then its place.
-    table: Vec<[Point<F::Element>; 32]>,
-}
-
-#[cfg(not(target_arch = "nvptx64"))]
-impl<F: Field> FixedBase<F> {
-    /// The table for `base`, on a curve whose coefficient of x is `a`.
-    pub fn new(field: F, a: F::Element, base: [F::Element; 2]) -> Self {
-        let (mut scratch, mut doubled) = ([a; 64], [Some(base)]);
-        let ones: [_; 32] = std::array::from_fn(|_| {
-            let before = doubled[0];
-            for _ in 0..8 {
-                let same = doubled;
-                add_all(&field, a, &mut doubled, &same, &mut scratch);
-            }
-            before
-        });
-        let mut table = vec![[None; 32]; 256];
-        for byte in 1..256 {
-            table[byte] = table[byte - 1];
-            add_all(&field, a, &mut table[byte], &ones, &mut scratch);
-        }
-        Self { field, a, table }
-    }
-
-    /// The field.
-    pub fn field(&self) -> &F {
-        &self.field
-    }
-
-    /// By a byte's value and then its place in a scalar, that multiple of the base.
-    pub fn table(&self) -> &[[Point<F::Element>; 32]] {
-        &self.table
-    }
-
-    /// The base times each of `scalars`. A few hundred at once make the inversions cheap.
-    pub fn multiply(&self, scalars: &[U256]) -> Vec<Point<F::Element>> {
-        let (mut sums, mut scratch) = (vec![None; scalars.len()], vec![self.a; 2 * scalars.len()]);
-        for place in 0..32 {
-            let entry = |scalar: &U256| self.table[usize::from(scalar.to_le_bytes()[place])][place];
-            let addends: Vec<_> = scalars.iter().map(entry).collect();
-            add_all(&self.field, self.a, &mut sums, &addends, &mut scratch);
-        }
-        sums
-    }
-}

@@ -49,6 +49,7 @@ pub mod field;
 pub mod hash;
 pub mod modular;
 pub mod real;
+#[cfg(any(not(target_arch = "nvptx64"), feature = "scalar"))]
 pub mod scalar;
 pub mod search;
 #[cfg(any(not(target_arch = "nvptx64"), feature = "sort"))]

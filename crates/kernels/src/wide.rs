@@ -36,7 +36,7 @@ fn select<C: Chain>(first: bool, mut a: C::Words, b: C::Words) -> C::Words {
 
 /// The residue of a value below `2p`.
 #[inline(always)]
-fn reduce_once<C: Chain>((value, top): (C::Words, C::Word), p: C::Words) -> C::Words {
+pub(crate) fn reduce_once<C: Chain>((value, top): (C::Words, C::Word), p: C::Words) -> C::Words {
     let (less, negative) = sub::<C>(value, top, p);
     select::<C>(negative, value, less)
 }
@@ -56,15 +56,15 @@ pub fn sub_mod<C: Chain>(a: C::Words, b: C::Words, p: C::Words) -> C::Words {
 
 /// Half of a running sum: whole products side by side, and a count of the carries out of them.
 #[derive(Clone, Copy)]
-struct Half<Words, Word> {
-    words: Words,
-    carries: Word,
+pub(crate) struct Half<Words, Word> {
+    pub words: Words,
+    pub carries: Word,
 }
 
 /// Adds `factor` times every second word of `x`, from `first` on. These products do not overlap, so
 /// one chain takes them all.
 #[inline(always)]
-fn accumulate<C: Chain>(
+pub(crate) fn accumulate<C: Chain>(
     mut chain: C,
     half: &mut Half<C::Words, C::Word>,
     x: C::Words,

@@ -1,8 +1,10 @@
 //! Modular arithmetic against big integers, in the CPU's words and in the GPU's.
 
 use bytemuck::cast;
-use gpupool_kernels::carry::Chain;
+use gpupool_kernels::carry::{Chain, Native};
+use gpupool_kernels::curve::SECP256K1_PRIME;
 use gpupool_kernels::modular::{Modulus, U256};
+use gpupool_kernels::scalar::product::{product, square};
 use gpupool_kernels::wide;
 use num_bigint::BigUint;
 
@@ -91,6 +93,28 @@ fn sums_and_products_are_exact_in_both_word_widths() {
                 assert_eq!(product, cast(wide::montgomery_product::<Narrow>(a, b, words, inverse)));
             }
         }
+    }
+}
+
+#[test]
+fn folded_products_are_exact_in_both_word_widths() {
+    let (mut random, p) = (fastrand::Rng::with_seed(3), &big(SECP256K1_PRIME));
+    for round in 0..20_000 {
+        let (a, mut b) = (awkward(&mut random), awkward(&mut random));
+        // Only a product near 0 or the prime takes the last subtraction, or carries into it.
+        if round % 8 == 0 {
+            let near = p + (random.u64(..) >> random.u32(..64)) - random.u32(..);
+            b = narrow(&(big(a).modinv(p).unwrap_or_default() * near % p));
+        }
+        let expected = [b, a].map(|other| narrow(&(big(a) * big(other) % p)));
+        assert_eq!(
+            expected,
+            cast::<_, [U256; 2]>([product::<Narrow>(cast(a), cast(b)), square::<Narrow>(cast(a))])
+        );
+        assert_eq!(
+            expected,
+            cast::<_, [U256; 2]>([product::<Native>(cast(a), cast(b)), square::<Native>(cast(a))])
+        );
     }
 }
 

@@ -1,31 +1,116 @@
-//! The GPU's scalar multiplication, run on the host against affine doubling and adding.
+//! Scalar multiplication with each of this CPU's instruction sets, against big integers.
 
-use gpupool_kernels::curve::{Field, FixedBase, SECP256K1_GENERATOR, SECP256K1_PRIME};
-use gpupool_kernels::modular::{Modulus, Montgomery, U256};
-use gpupool_kernels::scalar::{Jacobian, ORDER, compress, parse, times, to_affine};
+use gpupool_kernels::curve::{SECP256K1_GENERATOR, SECP256K1_PRIME};
+use gpupool_kernels::field::cpu::Multiplier;
+use gpupool_kernels::modular::U256;
+use gpupool_kernels::scalar::cpu::{multiply_generator, multiply_points};
+use gpupool_kernels::scalar::{Affine, ORDER, compress};
+use num_bigint::BigUint;
 
-#[test]
-fn multiplies_and_parses_at_the_edges_and_at_random() {
-    let (field, mut random) = (Modulus::new(SECP256K1_PRIME).unwrap(), fastrand::Rng::with_seed(1));
-    let generator = SECP256K1_GENERATOR.map(|value| field.element(value));
+type Point = Option<[BigUint; 2]>;
+
+fn big(value: U256) -> BigUint {
+    BigUint::from_bytes_le(&value.to_le_bytes())
+}
+
+fn narrow(value: &BigUint) -> U256 {
+    U256::from_limbs(std::array::from_fn(|i| value.iter_u64_digits().nth(i).unwrap_or(0)))
+}
+
+fn add(a: &Point, b: &Point) -> Point {
+    let (Some([x1, y1]), Some([x2, y2])) = (a, b) else { return a.clone().or(b.clone()) };
+    let p = &big(SECP256K1_PRIME);
+    let (rise, run) = if x1 == x2 { (x1 * x1 * 3u8, y1 + y2) } else { (y2 + p - y1, x2 + p - x1) };
+    let slope = rise * run.modinv(p)? % p;
+    let x = (&slope * &slope + p + p - x1 - x2) % p;
+    let y = (slope * (x1 + p - &x) + p - y1) % p;
+    Some([x, y])
+}
+
+fn times(scalar: U256, point: Affine) -> Option<Affine> {
+    let point = Some(point.map(big));
+    let step = |sum: Point, bit| {
+        let twice = add(&sum, &sum);
+        if scalar.bit(bit) { add(&twice, &point) } else { twice }
+    };
+    (0..scalar.bits()).rev().fold(None, step).map(|[x, y]| [narrow(&x), narrow(&y)])
+}
+
+fn uncompressed([x, y]: Affine) -> Vec<u8> {
+    [4].into_iter().chain([y, x].map(U256::to_le_bytes).concat().into_iter().rev()).collect()
+}
+
+/// Scalars around 0, 2^128 and the order, shuffled among random ones so that neighbouring lanes differ.
+fn scalars() -> Vec<U256> {
+    let mut random = fastrand::Rng::with_seed(1);
     let near = |center: U256| {
         (0..40).map(move |step| center.overflowing_add(step.into()).0.overflowing_sub(20.into()).0)
     };
     let mut scalars: Vec<_> =
         [U256::ZERO, ORDER, U256::from_limbs([0, 0, 1, 0])].into_iter().flat_map(near).collect();
-    scalars.extend((0..300).map(|_| U256::from_limbs([(); 4].map(|()| random.u64(..)))));
-    let expected = FixedBase::new(field, Montgomery::ZERO, generator).multiply(&scalars);
-    for (scalar, expected) in scalars.into_iter().zip(expected) {
-        let sum = times(&field, scalar, generator);
-        let found = (!sum.z.is_zero())
-            .then(|| to_affine(&field, Jacobian { z: field.inverse(sum.z), ..sum }));
-        assert_eq!(found, expected, "{scalar:?}");
-        assert_eq!(
-            parse(&field, &found.map_or([0; 33], |point| compress(&field, point))),
-            Some(found)
-        );
+    scalars.extend((0..183).map(|_| U256::from_limbs([(); 4].map(|()| random.u64(..)))));
+    random.shuffle(&mut scalars);
+    scalars
+}
+
+#[test]
+fn the_table_and_the_windows_give_the_generators_multiples() {
+    let scalars = scalars();
+    let reference: Vec<_> =
+        scalars[..12].iter().map(|&it| times(it, SECP256K1_GENERATOR)).collect();
+    let expected = multiply_generator(Multiplier::best(), &scalars);
+    assert_eq!(expected[..12], reference);
+    for (multiplier, len) in
+        Multiplier::available().flat_map(|it| [0, 1, 2, 9, 303].map(|len| (it, len)))
+    {
+        let forms = compress(SECP256K1_GENERATOR).repeat(len);
+        assert_eq!(multiply_generator(multiplier, &scalars[..len]), expected[..len]);
+        assert_eq!(multiply_points(multiplier, &scalars[..len], &forms).unwrap(), expected[..len]);
     }
-    let mut off_the_curve = [0; 33];
-    (off_the_curve[0], off_the_curve[32]) = (2, 5);
-    assert_eq!(parse(&field, &off_the_curve), None);
+}
+
+#[test]
+fn points_near_the_ends_of_the_field_multiply_in_any_mix_of_forms() {
+    let p = &big(SECP256K1_PRIME);
+    let lift = |x: BigUint| {
+        let right = (x.pow(3) + 7u8) % p;
+        let y = right.modpow(&((p + 1u8) / 4u8), p);
+        (&y * &y % p == right).then(|| [narrow(&x), narrow(&y)])
+    };
+    let points: Vec<_> = (1..12u8).flat_map(|step| [step.into(), p - step]).map(lift).collect();
+    let scalars = &scalars()[..points.len()];
+    let (mut forms, mut expected) = (Vec::new(), Vec::new());
+    for (row, (point, &scalar)) in points.iter().zip(scalars).enumerate() {
+        forms.extend(point.map_or(vec![], |it| {
+            if row % 3 == 0 { uncompressed(it) } else { compress(it).into() }
+        }));
+        forms.resize(65 * (row + 1), 0);
+        expected.push(point.and_then(|point| times(scalar, point)));
+    }
+    assert!((5..20).contains(&expected.iter().flatten().count()));
+    for multiplier in Multiplier::available() {
+        assert_eq!(multiply_points(multiplier, scalars, &forms).unwrap(), expected);
+    }
+}
+
+#[test]
+fn the_first_form_that_is_no_point_is_named() {
+    let ([x, y], good) = (SECP256K1_GENERATOR, uncompressed(SECP256K1_GENERATOR));
+    let tagged = |tag: u8, point| [&[tag], &uncompressed(point)[1..]].concat();
+    let past_the_prime = SECP256K1_PRIME.overflowing_add(U256::ONE).0;
+    let bad = [
+        tagged(2, [5.into(), U256::ZERO]),
+        tagged(2, [past_the_prime, U256::ZERO]),
+        tagged(2, [x, y]),
+        tagged(4, [y, x]),
+        tagged(4, [U256::ZERO; 2]),
+        tagged(6, [x, y]),
+        tagged(0, [x, U256::ZERO]),
+    ];
+    for multiplier in Multiplier::available() {
+        for (bad, row) in bad.iter().zip((0..).step_by(3)) {
+            let forms = [good.repeat(row), bad.repeat(2), good.clone()].concat();
+            assert_eq!(multiply_points(multiplier, &vec![U256::ONE; row + 3], &forms), Err(row));
+        }
+    }
 }

@@ -265,6 +265,8 @@ macro_rules! simulate_kernel {
             start: u64,
             end: u64,
         ) {
+            // SAFETY: this is a comment. The limit lets four blocks share a multiprocessor.
+            unsafe { core::arch::asm!("// directive .maxnreg 64", options(nomem, nostack)) };
             // SAFETY: the launch has the tasks, and counts for each block.
             let (seat, counts) = unsafe { (Seat::find(tasks, count), &*counts.add(block() as usize)) };
             simulate(&seat, $state(&seat), $at_home, start as u32..end as u32, counts);

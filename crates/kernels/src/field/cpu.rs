@@ -3,11 +3,11 @@
 mod blocks;
 mod bundle;
 #[cfg(target_arch = "x86_64")]
-mod digits;
+pub(crate) mod digits;
 mod in_memory;
 mod words;
 #[cfg(target_arch = "x86_64")]
-mod x86;
+pub(crate) mod x86;
 
 use core::ops::Range;
 
@@ -21,10 +21,10 @@ use crate::modular::{Modulus, U256};
 
 /// The instructions to multiply with. A value proves that this CPU has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Multiplier(Level);
+pub struct Multiplier(pub(crate) Level);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Level {
+pub(crate) enum Level {
     Plain,
     #[cfg(target_arch = "x86_64")]
     Avx2,

@@ -2,16 +2,12 @@
 
 use core::slice::{from_raw_parts, from_raw_parts_mut};
 
-use bytemuck::Zeroable;
-
-use super::jacobian::Affine;
-use super::{
-    Constants, Jacobian, POINT_BYTES, big_endian, compress, parse, times, times_generator,
-    to_affine,
-};
+use super::jacobian::Jacobian;
+use super::multiply::{times_forms, times_generator, to_affine};
+use super::{Affine, POINT_BYTES, Secp256k1, Table, big_endian, compress};
 use crate::curve::Field;
 use crate::intrinsics::{Global, global_thread, raise_alarm};
-use crate::modular::{Montgomery, U256};
+use crate::modular::U256;
 
 /// # Safety
 /// `scalars` must have the row.
@@ -28,14 +24,14 @@ unsafe fn keep(scratch: u64, rows: u64, row: u64, Jacobian { x, y, z }: Jacobian
     // SAFETY: the caller's promise.
     unsafe {
         Global::<Affine>::at(scratch).set(row, [x, y]);
-        Global::<Montgomery>::at(scratch + 64 * rows).set(row, z);
+        Global::<U256>::at(scratch + 64 * rows).set(row, z);
     }
 }
 
 /// Leaves each scalar's multiple of the generator in the scratch.
 #[unsafe(no_mangle)]
 pub unsafe extern "ptx-kernel" fn scalar_generator(
-    constants: &Constants,
+    table: &Table,
     rows: u64,
     scratch: u64,
     scalars: *const u8,
@@ -43,14 +39,16 @@ pub unsafe extern "ptx-kernel" fn scalar_generator(
     let row = global_thread();
     if row < rows {
         // SAFETY: the host's promise.
-        unsafe { keep(scratch, rows, row, times_generator(constants, scalar(scalars, row))) }
+        unsafe {
+            keep(scratch, rows, row, times_generator(&Secp256k1, table, &[scalar(scalars, row)]))
+        }
     }
 }
 
 /// The same for each row's own point, of `width` bytes. The rows are numbered from `first`.
 #[unsafe(no_mangle)]
 pub unsafe extern "ptx-kernel" fn scalar_points(
-    constants: &Constants,
+    _table: &Table,
     rows: u64,
     scratch: u64,
     scalars: *const u8,
@@ -59,20 +57,16 @@ pub unsafe extern "ptx-kernel" fn scalar_points(
     first: u64,
     alarm: u64,
 ) {
-    let (row, field) = (global_thread(), &constants.modulus);
+    let row = global_thread();
     if row < rows {
         // SAFETY: the host's promise, and a comment. The limit lets three blocks share a multiprocessor.
         unsafe {
             core::arch::asm!("// directive .maxnreg 168", options(nomem, nostack));
-            let product =
-                match parse(field, from_raw_parts(points.add(width * row as usize), width)) {
-                    Some(Some(point)) => times(field, scalar(scalars, row), point),
-                    Some(None) => Jacobian::zeroed(),
-                    None => {
-                        raise_alarm(alarm, first + row);
-                        Jacobian::zeroed()
-                    }
-                };
+            let form = from_raw_parts(points.add(width * row as usize), width);
+            let (product, refused) = times_forms(&Secp256k1, &[scalar(scalars, row)], &[form]);
+            if refused != 0 {
+                raise_alarm(alarm, first + row);
+            }
             keep(scratch, rows, row, product);
         }
     }
@@ -81,27 +75,25 @@ pub unsafe extern "ptx-kernel" fn scalar_points(
 /// Writes the points in the scratch in compressed form, `share` of them to a thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "ptx-kernel" fn scalar_compress(
-    constants: &Constants,
     rows: u64,
     scratch: u64,
     output: *mut [u8; POINT_BYTES],
     share: u64,
 ) {
-    let (first, field) = (rows.min(global_thread() * share), &constants.modulus);
+    let first = rows.min(global_thread() * share);
     let count = share.min(rows - first) as usize;
     // SAFETY: the host's promise, and threads' rows do not overlap.
     unsafe {
         let column = |start: u64| {
-            from_raw_parts_mut((scratch + start * rows + 32 * first) as *mut Montgomery, count)
+            from_raw_parts_mut((scratch + start * rows + 32 * first) as *mut U256, count)
         };
         let inverses = column(64);
         if count > 0 {
-            field.invert_all(inverses, column(96));
+            Secp256k1.invert_all(inverses, column(96));
         }
         for (&z, row) in inverses.iter().zip(first..) {
-            let [x, y] = Global::<Affine>::at(scratch).get(row);
-            let bytes = compress(field, to_affine(field, Jacobian { x, y, z }));
-            *output.add(row as usize) = if z.is_zero() { [0; POINT_BYTES] } else { bytes };
+            let point = to_affine(Global::<Affine>::at(scratch).get(row), z);
+            *output.add(row as usize) = point.map_or([0; POINT_BYTES], compress);
         }
     }
 }

@@ -1,116 +1,141 @@
-//! Sums of points of y^2 = x^3 + b that need no inversion.
+//! Sums of points of y^2 = x^3 + b that need no inversion, for several rows at once.
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::curve::Field;
-use crate::modular::{Modulus, Montgomery};
+use super::coordinates::Coordinates;
+use crate::modular::U256;
 
 /// `[x, y]`
-pub type Affine = [Montgomery; 2];
+pub type Affine<V = U256> = [V; 2];
 
-/// `[x, y, beta * x]`
-pub(super) type Multiple = [Montgomery; 3];
+/// 1 to 8 times a point.
+pub(super) struct Multiples<V> {
+    pub x: [V; 8],
+    pub y: [V; 8],
+    /// The x of lambda times each.
+    pub beta_x: [V; 8],
+}
 
 /// The point (x / z^2, y / z^3), or infinity if z is 0.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-#[allow(missing_docs)]
-pub struct Jacobian {
-    pub x: Montgomery,
-    pub y: Montgomery,
-    pub z: Montgomery,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Jacobian<V = U256> {
+    pub x: V,
+    pub y: V,
+    pub z: V,
 }
 
-/// Only a `HOT` one has its products inlined, which is quicker but makes a kernel long.
-pub(super) struct Arithmetic<'a, const HOT: bool> {
-    field: &'a Modulus,
-    /// A copy whose address is never taken, and so stays in registers.
-    near: Modulus,
-}
+/// The curve over a field. `HOT` is as for [`Coordinates::mul`].
+pub(super) struct Arithmetic<'a, F, const W: usize, const HOT: bool>(pub &'a F);
 
-impl<'a, const HOT: bool> Arithmetic<'a, HOT> {
+impl<V: Copy, F: Coordinates<W, Value = V>, const W: usize, const HOT: bool>
+    Arithmetic<'_, F, W, HOT>
+{
     #[inline(always)]
-    pub fn new(field: &'a Modulus) -> Self {
-        Self { field, near: *field }
+    fn times(&self, a: V, b: V) -> V {
+        self.0.mul::<HOT>(a, b)
     }
 
     #[inline(always)]
-    fn times(&self, a: Montgomery, b: Montgomery) -> Montgomery {
-        if HOT { self.near.mul(a, b) } else { self.field.product(a, b) }
+    fn square(&self, a: V) -> V {
+        self.0.square::<HOT>(a)
     }
 
     #[inline(always)]
-    fn twice(&self, a: Montgomery) -> Montgomery {
-        self.near.add(a, a)
+    fn twice(&self, a: V) -> V {
+        self.0.add(a, a)
     }
 
     #[inline(always)]
-    pub fn negate(&self, a: Montgomery) -> Montgomery {
-        self.near.neg(a)
+    pub fn infinity(&self) -> Jacobian<V> {
+        let zero = self.0.splat(U256::ZERO);
+        Jacobian { x: zero, y: zero, z: zero }
+    }
+
+    #[inline(always)]
+    fn lift(&self, [x, y]: Affine<V>) -> Jacobian<V> {
+        Jacobian { x, y, z: self.0.splat(U256::ONE) }
+    }
+
+    /// `a` in the rows of `mask`, and `b` in the others.
+    #[inline(always)]
+    fn select(&self, mask: u32, a: Jacobian<V>, b: Jacobian<V>) -> Jacobian<V> {
+        let (x, y) = (self.0.select(mask, a.x, b.x), self.0.select(mask, a.y, b.y));
+        Jacobian { x, y, z: self.0.select(mask, a.z, b.z) }
     }
 
     /// `[x * factor^2, y * factor^3]`
     #[inline(always)]
-    pub fn scale(&self, [x, y]: Affine, factor: Montgomery) -> Affine {
-        let square = self.times(factor, factor);
+    pub fn scale(&self, [x, y]: Affine<V>, factor: V) -> Affine<V> {
+        let square = self.square(factor);
         [self.times(x, square), self.times(self.times(y, factor), square)]
     }
 
     #[inline(always)]
-    pub fn double(&self, Jacobian { x, y, z }: Jacobian) -> Jacobian {
-        let (field, two_y) = (&self.near, self.twice(y));
-        let (z, two_yy) = (self.times(two_y, z), self.times(two_y, y));
-        let (four_xyy, xx) = (self.twice(self.times(x, two_yy)), self.times(x, x));
-        let slope = field.add(self.twice(xx), xx);
-        let x = field.sub(self.times(slope, slope), self.twice(four_xyy));
-        let y = field
-            .sub(self.times(slope, field.sub(four_xyy, x)), self.twice(self.times(two_yy, two_yy)));
+    pub fn double(&self, Jacobian { x, y, z }: Jacobian<V>) -> Jacobian<V> {
+        let (field, yy, xx) = (self.0, self.square(y), self.square(x));
+        let (z, two_yy) = (self.twice(self.times(y, z)), self.twice(yy));
+        let (four_xyy, slope) = (self.twice(self.times(x, two_yy)), field.add(self.twice(xx), xx));
+        let x = field.sub(self.square(slope), self.twice(four_xyy));
+        let y =
+            field.sub(self.times(slope, field.sub(four_xyy, x)), self.twice(self.square(two_yy)));
         Jacobian { x, y, z }
     }
 
+    /// `a + b` in the rows of `wanted`, and `a` in the others.
     #[inline(always)]
-    pub fn add(&self, a: Jacobian, b: Affine) -> Jacobian {
-        if a.z.is_zero() {
-            return Jacobian { x: b[0], y: b[1], z: self.near.one() };
+    pub fn add(&self, a: Jacobian<V>, b: Affine<V>, wanted: u32) -> Jacobian<V> {
+        let (field, fresh) = (self.0, wanted & self.0.zeros(a.z));
+        let mut sum = a;
+        if wanted != fresh {
+            let [x, y] = self.scale(b, a.z);
+            let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
+            let mut chords = wanted & !fresh;
+            let upright = chords & field.zeros(run);
+            if upright != 0 {
+                let tangents = upright & field.zeros(rise);
+                sum = self.select(tangents, Arithmetic::<_, W, false>(field).double(a), sum);
+                chords &= !tangents;
+            }
+            if chords != 0 {
+                let chord = self.chord(a, run, rise);
+                sum = if chords == F::ALL { chord } else { self.select(chords, chord, sum) };
+            }
         }
-        let [x, y] = self.scale(b, a.z);
-        if x == a.x && y == a.y {
-            Arithmetic::<false>::new(self.field).double(a)
-        } else {
-            self.chord(a, [x, y]).0
-        }
+        if fresh == 0 { sum } else { self.select(fresh, self.lift(b), sum) }
     }
 
-    /// The sum of `a` and another point over the same z, and the sum's z over that.
+    /// The sum of `a` and another point, which lies so far from it over the same z. The sum's z is
+    /// `run` times theirs, and so 0 for opposite points.
     #[inline(always)]
-    fn chord(&self, a: Jacobian, [x, y]: Affine) -> (Jacobian, Montgomery) {
-        let field = &self.near;
-        let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
-        // Opposite points get a z of 0.
-        let (z, square) = (self.times(a.z, run), self.times(run, run));
+    fn chord(&self, a: Jacobian<V>, run: V, rise: V) -> Jacobian<V> {
+        let (field, z, square) = (self.0, self.times(a.z, run), self.square(run));
         let (cube, shifted) = (self.times(square, run), self.times(a.x, square));
-        let x = field.sub(field.sub(self.times(rise, rise), cube), self.twice(shifted));
+        let x = field.sub(field.sub(self.square(rise), cube), self.twice(shifted));
         let y = field.sub(self.times(rise, field.sub(shifted, x)), self.times(a.y, cube));
-        (Jacobian { x, y, z }, run)
+        Jacobian { x, y, z }
     }
 
-    /// Fills `table` with 1 to 8 times `point` over one z, which it returns. They can be added as if
+    /// Fills `table` with multiples of `point` over one z, which it returns. They can be added as if
     /// they were affine, since that only changes b, if the sum's z is multiplied by theirs in the end.
     #[inline(always)]
-    pub fn multiples(&self, point: Affine, beta: Montgomery, table: &mut [Multiple]) -> Montgomery {
-        let twice = self.double(Jacobian { x: point[0], y: point[1], z: self.near.one() });
-        (table[0], table[1]) = ([point[0], point[1], twice.z], [twice.x, twice.y, twice.z]);
-        // Until the second loop, each entry ends with the next one's z over its own.
-        let mut sum = twice;
-        for index in 2..table.len() {
-            (sum, table[index - 1][2]) = self.chord(sum, self.scale(point, sum.z));
-            table[index] = [sum.x, sum.y, self.near.one()];
+    pub fn multiples(&self, point: Affine<V>, beta: V, table: &mut Multiples<V>) -> V {
+        // A length that is known would have the loops unrolled.
+        let (field, len) = (self.0, core::hint::black_box(table.x.len()));
+        let mut sum = self.double(self.lift(point));
+        // Until the second loop, `beta_x` has the next entry's z over each one's own.
+        (table.x[0], table.y[0], table.beta_x[0]) = (point[0], point[1], sum.z);
+        for index in 1..len {
+            (table.x[index], table.y[index], table.beta_x[index]) =
+                (sum.x, sum.y, field.splat(U256::ONE));
+            if index + 1 < len {
+                let [x, y] = self.scale(point, sum.z);
+                table.beta_x[index] = field.sub(x, sum.x);
+                sum = self.chord(sum, table.beta_x[index], field.sub(y, sum.y));
+            }
         }
-        let mut factor = self.near.one();
-        for entry in table.iter_mut().rev() {
-            factor = self.times(factor, entry[2]);
-            let [x, y] = self.scale([entry[0], entry[1]], factor);
-            *entry = [x, y, self.times(x, beta)];
+        let mut factor = field.splat(U256::ONE);
+        for index in (0..len).rev() {
+            factor = self.times(factor, table.beta_x[index]);
+            let [x, y] = self.scale([table.x[index], table.y[index]], factor);
+            (table.x[index], table.y[index], table.beta_x[index]) = (x, y, self.times(x, beta));
         }
         sum.z
     }

@@ -1,8 +1,10 @@
 //! The ecdsa.fail evaluation: its stream, which is a hash of the ops, and its cases.
 
 use gpupool_kernels::circuit::task::Register;
-use gpupool_kernels::curve::{Field, Point, add_all};
-use gpupool_kernels::modular::{Montgomery, U256};
+use gpupool_kernels::curve::{Point, add_all};
+use gpupool_kernels::field::cpu::Multiplier;
+use gpupool_kernels::modular::U256;
+use gpupool_kernels::scalar::{Secp256k1, cpu::multiply_generator};
 use gpupool_runtime::{Error, Result};
 use rayon::prelude::*;
 
@@ -10,7 +12,6 @@ use super::check::CaseTable;
 use super::compile::Shape;
 use super::files::{self, Header};
 use super::op::{Gate, Op};
-use crate::batch::scalar::GENERATOR;
 use crate::shake::{Shake, Sponge};
 
 /// The shots of the official evaluation.
@@ -78,21 +79,17 @@ pub fn check_registers(registers: &[Shape]) -> Result<()> {
 pub fn cases(stream: &mut Sponge, registers: &[Register]) -> CaseTable {
     let mut scalars = vec![U256::ZERO; 2 * SHOTS as usize];
     stream.squeeze(bytemuck::cast_slice_mut(&mut scalars));
-    let field = GENERATOR.field();
     let some_cases = |scalars: &[U256]| {
-        let points = GENERATOR.multiply(scalars);
-        let is_kept = |pair: &&[Point<Montgomery>; 2]| matches!(pair, [Some([x1, _]), Some([x2, _])] if x1 != x2);
+        let points = multiply_generator(Multiplier::best(), scalars);
+        let is_kept =
+            |pair: &&[Point<U256>; 2]| matches!(pair, [Some([x1, _]), Some([x2, _])] if x1 != x2);
         let (targets, offsets): (Vec<_>, Vec<_>) =
             points.as_chunks().0.iter().filter(is_kept).map(|&[a, b]| (a, b)).unzip();
-        let (mut sums, mut scratch) = (targets.clone(), vec![Montgomery::ZERO; 2 * targets.len()]);
-        add_all(field, Montgomery::ZERO, &mut sums, &offsets, &mut scratch);
+        let (mut sums, mut scratch) = (targets.clone(), vec![U256::ZERO; 2 * targets.len()]);
+        add_all(&Secp256k1, U256::ZERO, &mut sums, &offsets, &mut scratch);
         let case =
             |index: usize| [targets[index], offsets[index], sums[index]].into_iter().flatten();
-        (0..sums.len())
-            .flat_map(case)
-            .flatten()
-            .map(|it| Field::value(field, it))
-            .collect::<Vec<_>>()
+        (0..sums.len()).flat_map(case).flatten().collect::<Vec<_>>()
     };
     let values: Vec<U256> = scalars.par_chunks(1024).flat_map_iter(some_cases).collect();
     let widths: Vec<u32> = registers.iter().chain(&registers[..2]).map(|it| it.width).collect();

@@ -6,6 +6,9 @@ use crate::intrinsics::{Global, Shared};
 
 /// A place in a memory. Sizes and alignments are as for [`Shared`].
 pub(super) trait Space: Copy {
+    /// Whether a load takes hundreds of cycles.
+    const IS_FAR: bool;
+
     fn at(self, bytes: u32) -> Self;
     fn get<T: Pod>(self) -> T;
     fn set<T: Pod>(self, value: T);
@@ -14,6 +17,8 @@ pub(super) trait Space: Copy {
 }
 
 impl Space for Shared {
+    const IS_FAR: bool = false;
+
     #[inline(always)]
     fn at(self, bytes: u32) -> Self {
         self.offset(bytes)
@@ -42,6 +47,8 @@ impl Space for Shared {
 
 /// The board's layout keeps every access inside the scratch that the host allocated.
 impl Space for *mut u8 {
+    const IS_FAR: bool = true;
+
     #[inline(always)]
     fn at(self, bytes: u32) -> Self {
         self.wrapping_add(bytes as usize)

@@ -13,6 +13,8 @@ pub trait Vectors: Copy {
     /// Bits in a digit.
     const BITS: usize;
 
+    /// Runs `work` as a function of its own that has these instructions. It must be inlined into that.
+    fn call<T>(self, work: impl FnOnce() -> T) -> T;
     fn splat(self, value: u64) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -55,6 +57,7 @@ macro_rules! digits {
         unrolled!($index in 0..9 { if $index < N $body })
     };
 }
+pub(crate) use digits;
 
 impl<V: Vectors, const N: usize> Digits<V, N> {
     const SPARE_BITS: usize = N * V::BITS - 256;
@@ -71,7 +74,7 @@ impl<V: Vectors, const N: usize> Digits<V, N> {
     }
 
     #[inline(always)]
-    fn low_digit(&self, x: V::Vector) -> V::Vector {
+    pub fn low_digit(&self, x: V::Vector) -> V::Vector {
         self.vectors.and(x, self.vectors.splat(Self::LARGEST))
     }
 
@@ -93,7 +96,7 @@ impl<V: Vectors, const N: usize> Digits<V, N> {
 
     /// Passes on each digit's excess.
     #[inline(always)]
-    fn carried(&self, mut x: [V::Vector; N]) -> [V::Vector; N] {
+    pub fn carried(&self, mut x: [V::Vector; N]) -> [V::Vector; N] {
         digits!(i {
             if i + 1 < N {
                 x[i + 1] = self.vectors.add(x[i + 1], self.vectors.right(x[i], V::BITS));
@@ -104,14 +107,14 @@ impl<V: Vectors, const N: usize> Digits<V, N> {
     }
 
     #[inline(always)]
-    fn plus(&self, mut a: [V::Vector; N], b: [V::Vector; N]) -> [V::Vector; N] {
+    pub fn plus(&self, mut a: [V::Vector; N], b: [V::Vector; N]) -> [V::Vector; N] {
         digits!(i { a[i] = self.vectors.add(a[i], b[i]); });
         a
     }
 
     /// Each digit borrows 1 from the next, which keeps it from being negative.
     #[inline(always)]
-    fn minus(&self, mut a: [V::Vector; N], b: [V::Vector; N]) -> [V::Vector; N] {
+    pub fn minus(&self, mut a: [V::Vector; N], b: [V::Vector; N]) -> [V::Vector; N] {
         let v = self.vectors;
         digits!(i {
             let borrowed = (u64::from(i + 1 < N) << V::BITS).wrapping_sub((i > 0).into());
@@ -121,7 +124,7 @@ impl<V: Vectors, const N: usize> Digits<V, N> {
     }
 
     #[inline(always)]
-    fn blend(
+    pub fn blend(
         &self,
         mut a: [V::Vector; N],
         sign: V::Vector,

@@ -18,6 +18,22 @@ macro_rules! methods {
     )*};
 }
 
+/// [`Vectors::call`]
+macro_rules! call {
+    ($feature:literal) => {
+        #[inline(always)]
+        fn call<T>(self, work: impl FnOnce() -> T) -> T {
+            #[inline(never)]
+            #[target_feature(enable = $feature)]
+            fn run<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            // SAFETY: `self` proves that the CPU has the instructions.
+            unsafe { run(work) }
+        }
+    };
+}
+
 #[derive(Clone, Copy)]
 pub struct Ifma(());
 
@@ -45,6 +61,8 @@ impl Vectors for Ifma {
     type Vector = __m512i;
     const LANES: u32 = 8;
     const BITS: usize = 52;
+
+    call!("avx512ifma");
 
     methods! {
         fn splat(self, value: u64) -> __m512i { _mm512_set1_epi64(value as i64) }
@@ -112,6 +130,8 @@ impl Vectors for Avx2 {
     const LANES: u32 = 4;
     /// A lane holds the sum of the 18 products that fall on one digit.
     const BITS: usize = 29;
+
+    call!("avx2");
 
     methods! {
         fn splat(self, value: u64) -> __m256i { _mm256_set1_epi64x(value as i64) }

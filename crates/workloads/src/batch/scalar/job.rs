@@ -1,8 +1,9 @@
 //! The job that devices run. A chunk's inputs are its scalars, and then its points if it has any.
 
-use bytemuck::Zeroable;
+use gpupool_kernels::field::cpu::Multiplier;
+use gpupool_kernels::scalar::cpu::{TABLE, multiply_generator, multiply_points};
 use gpupool_kernels::scalar::{
-    BLOCK_THREADS, Constants, POINT_BYTES, PTX, SCRATCH_BYTES, big_endian, compress, reduce,
+    BLOCK_THREADS, POINT_BYTES, PTX, SCRATCH_BYTES, Table, big_endian, compress,
 };
 use gpupool_runtime::buffer::{Buffer, Place};
 use gpupool_runtime::cuda::{Gpu, Grid, Kernel, Lease, Memory};
@@ -10,18 +11,14 @@ use gpupool_runtime::rows::{Piece, RowBytes, on_cpu, on_gpu};
 use gpupool_runtime::{
     Cancel, Chunk, Cpu, Description, Error, ErrorKind, Job, Processor, Result, Runner, wire,
 };
-use secp256k1::{PublicKey, Scalar, SecretKey};
 use serde::{Deserialize, Serialize};
 
-use super::{GENERATOR, WORKLOAD};
+use super::WORKLOAD;
 
 const BYTES: RowBytes = RowBytes { input: 32, output: POINT_BYTES };
 
-/// The multiples of the generator that share their inversions on a CPU: at least and at most.
-const SHARED: [usize; 2] = [16, 2048];
-
-/// A chunk of fewer rows is not worth the table of the generator's multiples.
-const TABLE_ROWS: usize = 64;
+/// The points that share an inversion on a CPU.
+const CPU_SHARE: usize = 512;
 
 /// The most points that share an inversion on a GPU.
 const MOST_SHARE: u64 = 64;
@@ -44,7 +41,7 @@ impl ScalarJob {
 
     /// A guess at the seconds that a row takes a CPU thread, and a GPU's multiprocessor.
     pub fn seconds(&self) -> [f64; 2] {
-        if self.width.is_some() { [3e-5, 6e-6] } else { [5e-6, 1e-6] }
+        if self.width.is_some() { [1e-5, 3e-6] } else { [2e-6, 5e-7] }
     }
 
     pub fn runner(&self, processor: &Processor) -> Result<Box<dyn Runner>> {
@@ -56,9 +53,9 @@ impl ScalarJob {
             PTX,
             if self.width.is_some() { c"scalar_points" } else { c"scalar_generator" },
         )?;
-        let (compress, constants) =
-            (gpu.kernel(PTX, c"scalar_compress")?, gpu.lease(|| Tables::new(gpu))?);
-        Ok(Box::new(GpuRunner { gpu: gpu.clone(), job: *self, multiply, compress, constants }))
+        let (compress, table) =
+            (gpu.kernel(PTX, c"scalar_compress")?, gpu.lease(|| Multiples::new(gpu))?);
+        Ok(Box::new(GpuRunner { gpu: gpu.clone(), job: *self, multiply, compress, table }))
     }
 
     /// The chunk of the scalars alone, and the points.
@@ -106,27 +103,6 @@ impl Job for ScalarJob {
     }
 }
 
-/// One product by libsecp256k1, unless the point is not on the curve. With no point, it is the generator.
-pub(super) fn plain(scalar: &[u8], point: Option<&[u8]>) -> Option<[u8; POINT_BYTES]> {
-    let mut scalar = reduce(big_endian(|index| scalar[index])).to_le_bytes();
-    scalar.reverse();
-    let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
-    let product = match point {
-        None => SecretKey::from_secret_bytes(scalar).ok().map(|key| key.public_key()),
-        Some(point) if is_zero(point) => None,
-        Some(point) => {
-            let form = match point {
-                [2 | 3, ..] if is_zero(&point[POINT_BYTES..]) => &point[..POINT_BYTES],
-                [4, ..] => point,
-                _ => return None,
-            };
-            // The library refuses only a product of infinity.
-            PublicKey::from_slice(form).ok()?.mul_tweak(&Scalar::from_be_bytes(scalar).ok()?).ok()
-        }
-    };
-    Some(product.map_or([0; POINT_BYTES], |point| point.serialize()))
-}
-
 struct CpuRunner {
     cpu: Cpu,
     job: ScalarJob,
@@ -137,51 +113,47 @@ impl Runner for CpuRunner {
         let (chunk, points) = self.job.open(chunk)?;
         let points = points.to_host()?;
         let points = points.host_bytes();
-        let rows = (chunk.units.end - chunk.units.start) as usize;
+        let multiplier = Multiplier::best();
         let compute = |first: u64, scalars: &[u8], output: &mut [u8]| {
-            let (scalars, output) =
-                (scalars.as_chunks::<32>().0, output.as_chunks_mut::<POINT_BYTES>().0);
-            if self.job.width.is_none() && rows >= TABLE_ROWS && scalars.len() >= SHARED[0] {
-                let share = scalars.len().div_ceil(scalars.len().div_ceil(SHARED[1]));
-                for (scalars, output) in scalars.chunks(share).zip(output.chunks_mut(share)) {
-                    let scalars: Vec<_> =
-                        scalars.iter().map(|bytes| big_endian(|index| bytes[index])).collect();
-                    for (point, form) in GENERATOR.multiply(&scalars).into_iter().zip(output) {
-                        *form = point
-                            .map_or([0; POINT_BYTES], |point| compress(GENERATOR.field(), point));
+            let first = (first - chunk.units.start as u64) as usize;
+            let shares =
+                scalars.chunks(32 * CPU_SHARE).zip(output.chunks_mut(POINT_BYTES * CPU_SHARE));
+            let mut shares =
+                shares.zip((0..).step_by(CPU_SHARE)).take_while(|_| cancel.check().is_ok());
+            shares.find_map(|((scalars, output), start)| {
+                let scalars: Vec<_> = scalars
+                    .chunks_exact(32)
+                    .map(|bytes| big_endian(|index| bytes[index]))
+                    .collect();
+                let products = match self.job.width {
+                    None => multiply_generator(multiplier, &scalars),
+                    Some(width) => {
+                        let forms = &points[(first + start) * width..][..scalars.len() * width];
+                        match multiply_points(multiplier, &scalars, forms) {
+                            Ok(products) => products,
+                            Err(row) => return Some(start + row),
+                        }
                     }
+                };
+                for (product, form) in products.into_iter().zip(output.as_chunks_mut().0) {
+                    *form = product.map_or([0; POINT_BYTES], compress);
                 }
-                return None;
-            }
-            let rows =
-                scalars.iter().zip(output).zip((first - chunk.units.start as u64) as usize..);
-            rows.take_while(|_| cancel.check().is_ok()).position(|((scalar, form), row)| {
-                let point = self.job.width.map(|width| &points[row * width..][..width]);
-                plain(scalar, point).map(|product| *form = product).is_none()
+                None
             })
         };
-        // Each thread should have a whole share of the generator's multiples, if there are enough.
-        let fewest = if self.job.width.is_some() {
-            4
-        } else {
-            rows.div_ceil(self.cpu.threads()).clamp(8, SHARED[1])
-        };
+        // Fewer rows are not worth waking a thread.
+        let fewest = if self.job.width.is_some() { 16 } else { 64 };
         on_cpu(&self.cpu, &chunk, BYTES, fewest * (BYTES.input + BYTES.output), cancel, compute)
     }
 }
 
-/// The [`Constants`], on a card.
-struct Tables(Memory);
+/// The generator's multiples, on a card.
+struct Multiples(Memory);
 
-impl Tables {
+impl Multiples {
     fn new(gpu: &Gpu) -> Result<Self> {
-        let mut constants: Box<Constants> = bytemuck::zeroed_box();
-        constants.modulus = *GENERATOR.field();
-        for (to, from) in constants.multiples.iter_mut().zip(GENERATOR.table()) {
-            *to = from.map(|point| point.unwrap_or(Zeroable::zeroed()));
-        }
-        let memory = gpu.card().allocate(size_of::<Constants>())?;
-        gpu.lease(|| gpu.stream())?.write(&memory, 0, bytemuck::bytes_of(&*constants))?;
+        let memory = gpu.card().allocate(size_of::<Table>())?;
+        gpu.lease(|| gpu.stream())?.write(&memory, 0, bytemuck::bytes_of(&**TABLE))?;
         Ok(Self(memory))
     }
 }
@@ -191,7 +163,7 @@ struct GpuRunner {
     job: ScalarJob,
     multiply: Kernel,
     compress: Kernel,
-    constants: Lease<Tables>,
+    table: Lease<Multiples>,
 }
 
 impl Runner for GpuRunner {
@@ -212,19 +184,19 @@ impl Runner for GpuRunner {
         let launch = |&Piece { stream, first, rows, input, output, scratch, alarm, .. }: &Piece| {
             let points =
                 points.address_at(here).unwrap_or(0) + (first - chunk.units.start as u64) * width;
-            let (constants, share) =
-                (self.constants.0.address(), rows.div_ceil(self.granule() as u64).min(MOST_SHARE));
+            let (table, share) =
+                (self.table.0.address(), rows.div_ceil(self.granule() as u64).min(MOST_SHARE));
             // SAFETY: these are the piece's rows and their points, and its stream is waited for.
             unsafe {
                 self.multiply.launch(
                     stream,
                     grid(rows),
-                    [constants, rows, scratch, input, points, width, first, alarm],
+                    [table, rows, scratch, input, points, width, first, alarm],
                 )?;
                 self.compress.launch(
                     stream,
                     grid(rows.div_ceil(share)),
-                    [constants, rows, scratch, output, share],
+                    [rows, scratch, output, share],
                 )
             }
         };

@@ -4,10 +4,8 @@ mod job;
 mod trials;
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use gpupool_kernels::curve::{Field, FixedBase, SECP256K1_GENERATOR, SECP256K1_PRIME};
-use gpupool_kernels::modular::{Modulus, Montgomery};
 use gpupool_kernels::scalar::POINT_BYTES;
 use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::rows::{Source, Speed};
@@ -26,12 +24,6 @@ pub(crate) const WORKLOAD: Workload = Workload {
     selftest: trials::selftest,
     bench: trials::bench,
 };
-
-/// Multiplies the generator on the CPU.
-pub(crate) static GENERATOR: LazyLock<FixedBase<Modulus>> = LazyLock::new(|| {
-    let field = Modulus::new(SECP256K1_PRIME).expect("the prime is odd");
-    FixedBase::new(field, Montgomery::ZERO, SECP256K1_GENERATOR.map(|value| field.element(value)))
-});
 
 const OFF_THE_CURVE: &str = "it is not a point of secp256k1";
 

@@ -1,14 +1,36 @@
 //! The scalar multiplication's cases for `gpupool selftest` and `gpupool bench`.
 
-use gpupool_kernels::scalar::ORDER;
+use gpupool_kernels::scalar::{ORDER, POINT_BYTES, big_endian, reduce};
 use gpupool_runtime::buffer::Buffer;
 use gpupool_runtime::{Error, Pool, Processor, Result};
+use secp256k1::{PublicKey, Scalar, SecretKey};
 
-use super::job::{ScalarJob, plain};
+use super::job::ScalarJob;
 use super::{OFF_THE_CURVE, Products};
 use crate::batch::bytes;
 use crate::batch::trials::{ask, expect, random_bytes, rate, rows_in_place, run};
 use crate::{Check, Measurement};
+
+/// One product by libsecp256k1, unless the point is not on the curve. With no point, it is the generator.
+fn plain(scalar: &[u8], point: Option<&[u8]>) -> Option<[u8; POINT_BYTES]> {
+    let mut scalar = reduce(big_endian(|index| scalar[index])).to_le_bytes();
+    scalar.reverse();
+    let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+    let product = match point {
+        None => SecretKey::from_secret_bytes(scalar).ok().map(|key| key.public_key()),
+        Some(point) if is_zero(point) => None,
+        Some(point) => {
+            let form = match point {
+                [2 | 3, ..] if is_zero(&point[POINT_BYTES..]) => &point[..POINT_BYTES],
+                [4, ..] => point,
+                _ => return None,
+            };
+            // The library refuses only a product of infinity.
+            PublicKey::from_slice(form).ok()?.mul_tweak(&Scalar::from_be_bytes(scalar).ok()?).ok()
+        }
+    };
+    Some(product.map_or([0; POINT_BYTES], |point| point.serialize()))
+}
 
 pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
     let scalar = random_bytes(32);
@@ -28,6 +50,10 @@ pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
     let products = || Products::new(bytes(Buffer::from_vec(scalars.clone()), [300, 32]));
     let multiples: Vec<_> = scalars.chunks(32).filter_map(|scalar| plain(scalar, None)).collect();
     let mut points: Vec<_> = multiples.iter().rev().copied().collect();
+    // Only values near the field's ends take a product's last subtraction.
+    for (point, x) in points[100..].iter_mut().zip([1, 2, 3, 4, 6]) {
+        (*point, point[0], point[32]) = ([0; POINT_BYTES], 2 + x % 2, x);
+    }
     let expected: Vec<_> = scalars
         .chunks(32)
         .zip(&points)
