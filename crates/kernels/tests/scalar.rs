@@ -17,6 +17,10 @@ fn narrow(value: &BigUint) -> U256 {
     U256::from_limbs(std::array::from_fn(|i| value.iter_u64_digits().nth(i).unwrap_or(0)))
 }
 
+fn from_hex(digits: &str) -> U256 {
+    narrow(&BigUint::parse_bytes(digits.as_bytes(), 16).unwrap())
+}
+
 fn add(a: &Point, b: &Point) -> Point {
     let (Some([x1, y1]), Some([x2, y2])) = (a, b) else { return a.clone().or(b.clone()) };
     let p = &big(SECP256K1_PRIME);
@@ -40,15 +44,18 @@ fn uncompressed([x, y]: Affine) -> Vec<u8> {
     [4].into_iter().chain([y, x].map(U256::to_le_bytes).concat().into_iter().rev()).collect()
 }
 
-/// Scalars around 0, 2^128 and the order, shuffled among random ones so that neighbouring lanes differ.
+/// Scalars around 0, 2^128, lambda and the order, shuffled among random ones so that neighbouring lanes differ.
 fn scalars() -> Vec<U256> {
     let mut random = fastrand::Rng::with_seed(1);
     let near = |center: U256| {
         (0..40).map(move |step| center.overflowing_add(step.into()).0.overflowing_sub(20.into()).0)
     };
-    let mut scalars: Vec<_> =
-        [U256::ZERO, ORDER, U256::from_limbs([0, 0, 1, 0])].into_iter().flat_map(near).collect();
-    scalars.extend((0..183).map(|_| U256::from_limbs([(); 4].map(|()| random.u64(..)))));
+    let lambda = from_hex("5363ad4cc05c30e0a5261c028812645a122e22ea20816678df02967c1b23bd72");
+    let mut scalars: Vec<_> = [U256::ZERO, ORDER, lambda, U256::from_limbs([0, 0, 1, 0])]
+        .into_iter()
+        .flat_map(near)
+        .collect();
+    scalars.extend((0..143).map(|_| U256::from_limbs([(); 4].map(|()| random.u64(..)))));
     random.shuffle(&mut scalars);
     scalars
 }
@@ -98,9 +105,11 @@ fn the_first_form_that_is_no_point_is_named() {
     let ([x, y], good) = (SECP256K1_GENERATOR, uncompressed(SECP256K1_GENERATOR));
     let tagged = |tag: u8, point| [&[tag], &uncompressed(point)[1..]].concat();
     let past_the_prime = SECP256K1_PRIME.overflowing_add(U256::ONE).0;
+    let x_of_one = from_hex("1fe1e5ef3fceb5c135ab7741333ce5a6e80d68167653f6b2b24bcbcfaaaff507");
     let bad = [
         tagged(2, [5.into(), U256::ZERO]),
         tagged(2, [past_the_prime, U256::ZERO]),
+        tagged(4, [x_of_one, past_the_prime]),
         tagged(2, [x, y]),
         tagged(4, [y, x]),
         tagged(4, [U256::ZERO; 2]),

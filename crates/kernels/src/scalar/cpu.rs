@@ -12,7 +12,9 @@ use super::jacobian::{Arithmetic, Jacobian};
 use super::multiply::{times_forms, times_generator, to_affine};
 use super::{Affine, Secp256k1, Table, compress};
 use crate::curve::{Field, Point, SECP256K1_GENERATOR, add_all};
-use crate::field::cpu::{Level, Multiplier};
+use crate::field::cpu::Multiplier;
+#[cfg(target_arch = "x86_64")]
+use crate::field::cpu::{Level, x86};
 use crate::modular::U256;
 
 /// A process's first rows do without the table, which takes about as long to make as so many.
@@ -66,7 +68,7 @@ fn multiply(
         ($feature:literal, $vectors:ident, $lanes:literal, $digits:literal) => {{
             #[target_feature(enable = $feature)]
             fn run(scalars: &[U256], forms: Option<&[u8]>) -> Result<Vec<Jacobian>, usize> {
-                let vectors = crate::field::cpu::x86::$vectors::new();
+                let vectors = x86::$vectors::new();
                 in_groups::<_, $lanes>(&lanes::Folding::<_, $digits>::new(vectors), scalars, forms)
             }
             // SAFETY: the multiplier proves that the CPU has the instructions.

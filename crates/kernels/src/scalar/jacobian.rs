@@ -15,7 +15,7 @@ pub(super) struct Multiples<V> {
 }
 
 /// The point (x / z^2, y / z^3), or infinity if z is 0.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Jacobian<V = U256> {
     pub x: V,
     pub y: V,
@@ -79,38 +79,27 @@ impl<V: Copy, F: Coordinates<W, Value = V>, const W: usize, const HOT: bool>
         Jacobian { x, y, z }
     }
 
-    /// `a + b` in the rows of `wanted`, and `a` in the others.
+    /// `a + b` in the rows of `wanted`, and `a` in the others. Where it is wanted, `b` must not be `a`.
     #[inline(always)]
     pub fn add(&self, a: Jacobian<V>, b: Affine<V>, wanted: u32) -> Jacobian<V> {
-        let (field, fresh) = (self.0, wanted & self.0.zeros(a.z));
-        let mut sum = a;
+        let (fresh, mut sum) = (wanted & self.0.zeros(a.z), a);
         if wanted != fresh {
-            let [x, y] = self.scale(b, a.z);
-            let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
-            let mut chords = wanted & !fresh;
-            let upright = chords & field.zeros(run);
-            if upright != 0 {
-                let tangents = upright & field.zeros(rise);
-                sum = self.select(tangents, Arithmetic::<_, W, false>(field).double(a), sum);
-                chords &= !tangents;
-            }
-            if chords != 0 {
-                let chord = self.chord(a, run, rise);
-                sum = if chords == F::ALL { chord } else { self.select(chords, chord, sum) };
-            }
+            let chord = self.chord(a, b).0;
+            sum = if wanted == F::ALL { chord } else { self.select(wanted, chord, a) };
         }
         if fresh == 0 { sum } else { self.select(fresh, self.lift(b), sum) }
     }
 
-    /// The sum of `a` and another point, which lies so far from it over the same z. The sum's z is
-    /// `run` times theirs, and so 0 for opposite points.
+    /// The sum of `a` and another point, and the sum's z over that of `a`.
     #[inline(always)]
-    fn chord(&self, a: Jacobian<V>, run: V, rise: V) -> Jacobian<V> {
-        let (field, z, square) = (self.0, self.times(a.z, run), self.square(run));
+    fn chord(&self, a: Jacobian<V>, b: Affine<V>) -> (Jacobian<V>, V) {
+        let (field, [x, y]) = (self.0, self.scale(b, a.z));
+        let (run, rise) = (field.sub(x, a.x), field.sub(y, a.y));
+        let (z, square) = (self.times(a.z, run), self.square(run));
         let (cube, shifted) = (self.times(square, run), self.times(a.x, square));
         let x = field.sub(field.sub(self.square(rise), cube), self.twice(shifted));
         let y = field.sub(self.times(rise, field.sub(shifted, x)), self.times(a.y, cube));
-        Jacobian { x, y, z }
+        (Jacobian { x, y, z }, run)
     }
 
     /// Fills `table` with multiples of `point` over one z, which it returns. They can be added as if
@@ -126,9 +115,7 @@ impl<V: Copy, F: Coordinates<W, Value = V>, const W: usize, const HOT: bool>
             (table.x[index], table.y[index], table.beta_x[index]) =
                 (sum.x, sum.y, field.splat(U256::ONE));
             if index + 1 < len {
-                let [x, y] = self.scale(point, sum.z);
-                table.beta_x[index] = field.sub(x, sum.x);
-                sum = self.chord(sum, table.beta_x[index], field.sub(y, sum.y));
+                (sum, table.beta_x[index]) = self.chord(sum, point);
             }
         }
         let mut factor = field.splat(U256::ONE);

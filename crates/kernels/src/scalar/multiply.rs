@@ -8,7 +8,7 @@ use super::split::{self, reduce};
 use super::{Table, sec1};
 use crate::modular::U256;
 
-/// Each scalar times the generator.
+/// Each scalar times the generator. A sum never meets itself, since it is less than the next addend.
 #[inline(always)]
 pub(super) fn times_generator<F: Coordinates<W>, const W: usize>(
     field: &F,
@@ -46,6 +46,9 @@ pub(super) fn times_forms<F: Coordinates<W>, const W: usize>(
 
 /// Each scalar times its point in the rows of `wanted`, by signed digits of four bits in both halves of
 /// the scalar. The other rows get infinity.
+///
+/// A sum never meets itself. The halves are too short to stand for one multiple in two ways, and a digit
+/// that is not 0 is never the multiple of 16 that it is added to.
 #[inline(always)]
 fn times<F: Coordinates<W>, const W: usize>(
     field: &F,
@@ -57,10 +60,10 @@ fn times<F: Coordinates<W>, const W: usize>(
     let mut table = Multiples { x: [zero; 8], y: [zero; 8], beta_x: [zero; 8] };
     let z =
         Arithmetic::<_, W, false>(field).multiples(points, field.splat(split::BETA), &mut table);
-    let (mut these, mut others) = ([Digits::default(); W], [Digits::default(); W]);
+    let (mut these, mut others) = ([Half::default(); W], [Half::default(); W]);
     for (row, &scalar) in scalars.iter().enumerate() {
         let [first, second] = split::split(reduce(scalar));
-        (these[row], others[row]) = (Digits::new(first), Digits::new(second));
+        (these[row], others[row]) = (Half::new(first), Half::new(second));
     }
     let mut sum = curve.infinity();
     for turn in 0..black_box(66) {
@@ -76,7 +79,7 @@ fn times<F: Coordinates<W>, const W: usize>(
         let y =
             field.select(mask(&these, |it| (it.first < 0) == it.negative), y, field.sub(zero, y));
         sum = curve.add(sum, [x, y], wanted & mask(&these, |half| half.first != 0));
-        these.iter_mut().for_each(Digits::advance);
+        these.iter_mut().for_each(Half::advance);
         (these, others) = (others, these);
     }
     Jacobian { z: field.mul::<false>(sum.z, z), ..sum }
@@ -84,14 +87,14 @@ fn times<F: Coordinates<W>, const W: usize>(
 
 /// Half of a scalar, as digits from -8 to 7 under a carry.
 #[derive(Clone, Copy, Default)]
-struct Digits {
+struct Half {
     first: i32,
     /// The later digits, with 8 added to each.
     rest: u128,
     negative: bool,
 }
 
-impl Digits {
+impl Half {
     #[inline(always)]
     fn new((size, negative): (u128, bool)) -> Self {
         let (rest, carry) = size.overflowing_add(u128::MAX / 15 * 8);

@@ -9,7 +9,7 @@ use crate::modular::U256;
 use crate::wide::{self, Half, accumulate};
 
 /// 2^256 less the prime.
-pub const GAP: u64 = (1 << 32) + 977;
+pub(super) const GAP: u64 = (1 << 32) + 977;
 
 /// Room for 512 bits of either width of word.
 type Long<C> = [<C as Chain>::Word; 16];

@@ -20,10 +20,15 @@ pub(super) fn expect(found: &Buffer, expected: &[u8]) -> Result<()> {
 }
 
 /// Has a runner answer for one row.
-pub(super) fn ask(mut runner: Box<dyn Runner>, inputs: &[&[u8]], expected: &[u8]) -> Result<()> {
+pub(super) fn ask(
+    mut runner: Box<dyn Runner>,
+    rows: u128,
+    inputs: &[&[u8]],
+    expected: &[u8],
+) -> Result<()> {
     let inputs = inputs.iter().map(|input| Buffer::from_vec(input.to_vec())).collect();
     let outputs = vec![Output::allocate(Place::Host, expected.len())?];
-    let chunk = Chunk { units: 0..1, inputs, outputs, ..Chunk::default() };
+    let chunk = Chunk { units: 0..rows, inputs, outputs, ..Chunk::default() };
     runner.run(&chunk, &Cancel::default())?;
     expect(chunk.outputs[0].buffer(), expected)
 }

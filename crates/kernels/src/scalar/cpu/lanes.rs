@@ -1,7 +1,7 @@
 //! secp256k1's field in the lanes of a CPU's vectors.
 //!
-//! An element's digits have no excess, and its value is at most a hundredth over 2^256. So it is 0 only as
-//! 0 or as the prime, and no operation has to compare.
+//! An element's digits have no excess, and its value is at most a hundredth over 2^256. Only a result, or a test
+//! for 0, has to be compared with the prime.
 
 use std::sync::LazyLock;
 

@@ -28,6 +28,7 @@ pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
     ALGORITHMS.map(Hash::new).into_iter().try_for_each(|hash| {
         ask(
             HashJob { hash, width: Some(3) }.runner(processor)?,
+            1,
             &[b"abc"],
             &reference(hash, [&b"abc"[..]].into_iter()),
         )

@@ -54,7 +54,7 @@ impl ScalarJob {
             if self.width.is_some() { c"scalar_points" } else { c"scalar_generator" },
         )?;
         let (compress, table) =
-            (gpu.kernel(PTX, c"scalar_compress")?, gpu.lease(|| Multiples::new(gpu))?);
+            (gpu.kernel(PTX, c"scalar_compress")?, gpu.lease(|| CardTable::new(gpu))?);
         Ok(Box::new(GpuRunner { gpu: gpu.clone(), job: *self, multiply, compress, table }))
     }
 
@@ -148,9 +148,9 @@ impl Runner for CpuRunner {
 }
 
 /// The generator's multiples, on a card.
-struct Multiples(Memory);
+struct CardTable(Memory);
 
-impl Multiples {
+impl CardTable {
     fn new(gpu: &Gpu) -> Result<Self> {
         let memory = gpu.card().allocate(size_of::<Table>())?;
         gpu.lease(|| gpu.stream())?.write(&memory, 0, bytemuck::bytes_of(&**TABLE))?;
@@ -163,7 +163,7 @@ struct GpuRunner {
     job: ScalarJob,
     multiply: Kernel,
     compress: Kernel,
-    table: Lease<Multiples>,
+    table: Lease<CardTable>,
 }
 
 impl Runner for GpuRunner {

@@ -35,9 +35,11 @@ fn plain(scalar: &[u8], point: Option<&[u8]>) -> Option<[u8; POINT_BYTES]> {
 pub(super) fn ask_known_question(processor: &Processor) -> Result<()> {
     let scalar = random_bytes(32);
     let point = plain(&scalar, None).expect("the generator is on the curve");
-    ask(ScalarJob { width: None }.runner(processor)?, &[&scalar], &point)?;
+    ask(ScalarJob { width: None }.runner(processor)?, 1, &[&scalar], &point)?;
     let product = plain(&scalar, Some(&point)).expect("so is its multiple");
-    ask(ScalarJob { width: Some(33) }.runner(processor)?, &[&scalar, &point], &product)
+    // A CPU's vectors take no fewer rows than these.
+    let [scalars, points, products] = [&scalar[..], &point, &product].map(|row| row.repeat(4));
+    ask(ScalarJob { width: Some(33) }.runner(processor)?, 4, &[&scalars, &points], &products)
 }
 
 pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
@@ -50,9 +52,10 @@ pub(super) fn selftest(pool: &Pool) -> Vec<Check> {
     let products = || Products::new(bytes(Buffer::from_vec(scalars.clone()), [300, 32]));
     let multiples: Vec<_> = scalars.chunks(32).filter_map(|scalar| plain(scalar, None)).collect();
     let mut points: Vec<_> = multiples.iter().rev().copied().collect();
-    // Only values near the field's ends take a product's last subtraction.
-    for (point, x) in points[100..].iter_mut().zip([1, 2, 3, 4, 6]) {
-        (*point, point[0], point[32]) = ([0; POINT_BYTES], 2 + x % 2, x);
+    // Only values near the field's ends take a product's last subtraction, or carry into it.
+    for (point, x) in points[100..].iter_mut().zip([1u16, 2, 3, 1626]) {
+        *point = [0; POINT_BYTES];
+        [point[0], point[31], point[32]] = [2 + x as u8 % 2, (x >> 8) as u8, x as u8];
     }
     let expected: Vec<_> = scalars
         .chunks(32)
