@@ -59,9 +59,9 @@ pub unsafe extern "ptx-kernel" fn scalar_points(
 ) {
     let row = global_thread();
     if row < rows {
-        // SAFETY: the host's promise, and a comment. The limit lets three blocks share a multiprocessor.
+        // SAFETY: the host's promise, and a comment. The limit lets four blocks share a multiprocessor.
         unsafe {
-            core::arch::asm!("// directive .maxnreg 168", options(nomem, nostack));
+            core::arch::asm!("// directive .maxnreg 128", options(nomem, nostack));
             let form = from_raw_parts(points.add(width * row as usize), width);
             let (product, refused) = times_forms(&Secp256k1, &[scalar(scalars, row)], &[form]);
             if refused != 0 {

@@ -19,7 +19,7 @@ pub(super) fn expect(found: &Buffer, expected: &[u8]) -> Result<()> {
     }
 }
 
-/// Has a runner answer for one row.
+/// Has a runner answer for some rows.
 pub(super) fn ask(
     mut runner: Box<dyn Runner>,
     rows: u128,

@@ -95,25 +95,6 @@ impl<S: Space> Warps<'_, S> {
         self.quad(vertex / 4).at(12 + vertex % 4)
     }
 
-    /// The least of this thread's share of the counters of `vertex`, over its color's tie. It waits for `N`
-    /// loads at a time.
-    #[inline(always)]
-    fn least_counter<const N: usize>(&self, vertex: u32, salt: u32, last: u32) -> u32 {
-        let (mut first, mut least) = (0, u32::MAX);
-        while first <= last {
-            let colors: [u32; N] =
-                core::array::from_fn(|index| last.min(first + 32 * index as u32 + self.rank % 32));
-            let counts = colors.map(|color| self.counter(vertex, color).byte());
-            unrolled!(index in 0..8 {
-                if index < N {
-                    least = least.min(counts[index] << 24 | (colors[index] ^ salt) % BOARD_COLORS);
-                }
-            });
-            first += 32 * N as u32;
-        }
-        least
-    }
-
     /// The team's move, given this warp's: its key, and its `from` and `change`. Those travel with
     /// the key, since the warp changes them right after the barrier.
     #[inline(always)]
@@ -226,12 +207,23 @@ impl<S: Space> Board for Warps<'_, S> {
             if key >= NO_MOVE {
                 break (key, [0; 2], conflicted);
             }
-            let vertex = cell(key ^ salt).0;
+            let (vertex, mut least) = (cell(key ^ salt).0, u32::MAX);
             let [from, conflicts, floor] = self.about(vertex);
-            let least = warp_min(match S::IS_FAR && last >= 96 {
-                true => self.least_counter::<8>(vertex, salt, last),
-                false => self.least_counter::<3>(vertex, salt, last),
-            });
+            let mut first = 0;
+            while first <= last {
+                // SAFETY: it only speaks to the assembler, whose unrolling costs a step a tenth more.
+                unsafe { core::arch::asm!(".pragma \"nounroll\";", options(nomem, nostack)) };
+                for _ in 0..S::BATCHES {
+                    let colors =
+                        [0, 32, 64].map(|offset| last.min(first + offset + self.rank % 32));
+                    let counts = colors.map(|color| self.counter(vertex, color).byte());
+                    unrolled!(index in 0..3 {
+                        least = least.min(counts[index] << 24 | (colors[index] ^ salt) % BOARD_COLORS);
+                    });
+                    first += 96;
+                }
+            }
+            let least = warp_min(least);
             let count = (least >> 24).min(127);
             if count <= floor {
                 break (

@@ -6,8 +6,8 @@ use crate::intrinsics::{Global, Shared};
 
 /// A place in a memory. Sizes and alignments are as for [`Shared`].
 pub(super) trait Space: Copy {
-    /// Whether a load takes hundreds of cycles.
-    const IS_FAR: bool;
+    /// The batches of a vertex's counters that are loaded together. More of them hide a longer wait.
+    const BATCHES: u32;
 
     fn at(self, bytes: u32) -> Self;
     fn get<T: Pod>(self) -> T;
@@ -17,7 +17,7 @@ pub(super) trait Space: Copy {
 }
 
 impl Space for Shared {
-    const IS_FAR: bool = false;
+    const BATCHES: u32 = 1;
 
     #[inline(always)]
     fn at(self, bytes: u32) -> Self {
@@ -47,7 +47,7 @@ impl Space for Shared {
 
 /// The board's layout keeps every access inside the scratch that the host allocated.
 impl Space for *mut u8 {
-    const IS_FAR: bool = true;
+    const BATCHES: u32 = 3;
 
     #[inline(always)]
     fn at(self, bytes: u32) -> Self {

@@ -185,7 +185,7 @@ impl Runner for GpuRunner {
             let points =
                 points.address_at(here).unwrap_or(0) + (first - chunk.units.start as u64) * width;
             let (table, share) =
-                (self.table.0.address(), rows.div_ceil(self.granule() as u64).min(MOST_SHARE));
+                (self.table.0.address(), rows.div_ceil(2 * self.granule() as u64).min(MOST_SHARE));
             // SAFETY: these are the piece's rows and their points, and its stream is waited for.
             unsafe {
                 self.multiply.launch(
