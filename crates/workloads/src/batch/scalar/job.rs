@@ -122,7 +122,9 @@ impl Runner for CpuRunner {
                 shares.zip((0..).step_by(CPU_SHARE)).take_while(|_| cancel.check().is_ok());
             shares.find_map(|((scalars, output), start)| {
                 let scalars: Vec<_> = scalars
-                    .chunks_exact(32)
+                    .as_chunks::<32>()
+                    .0
+                    .iter()
                     .map(|bytes| big_endian(|index| bytes[index]))
                     .collect();
                 let products = match self.job.width {
