@@ -1,11 +1,14 @@
 //! Modular arithmetic against big integers, in the CPU's words and in the GPU's.
 
+mod integers;
+
 use bytemuck::cast;
 use gpupool_kernels::carry::{Chain, Native};
 use gpupool_kernels::curve::SECP256K1_PRIME;
 use gpupool_kernels::modular::{Modulus, U256};
 use gpupool_kernels::scalar::product::{product, square};
 use gpupool_kernels::wide;
+use integers::{big, narrow};
 use num_bigint::BigUint;
 
 /// The GPU's instructions, as its manual defines them.
@@ -36,14 +39,6 @@ impl Chain for Narrow {
     fn low_product(a: u32, b: u32) -> u32 {
         a.wrapping_mul(b)
     }
-}
-
-fn big(value: U256) -> BigUint {
-    BigUint::from_bytes_le(&value.to_le_bytes())
-}
-
-fn narrow(value: &BigUint) -> U256 {
-    U256::from_limbs(std::array::from_fn(|i| value.iter_u64_digits().nth(i).unwrap_or(0)))
 }
 
 /// Words of all ones or all zeros make the long carries that random values almost never do.

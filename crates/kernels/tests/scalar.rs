@@ -1,21 +1,16 @@
 //! Scalar multiplication with each of this CPU's instruction sets, against big integers.
 
+mod integers;
+
 use gpupool_kernels::curve::{SECP256K1_GENERATOR, SECP256K1_PRIME};
 use gpupool_kernels::field::cpu::Multiplier;
 use gpupool_kernels::modular::U256;
 use gpupool_kernels::scalar::cpu::{multiply_generator, multiply_points};
 use gpupool_kernels::scalar::{Affine, ORDER, compress};
+use integers::{big, narrow};
 use num_bigint::BigUint;
 
 type Point = Option<[BigUint; 2]>;
-
-fn big(value: U256) -> BigUint {
-    BigUint::from_bytes_le(&value.to_le_bytes())
-}
-
-fn narrow(value: &BigUint) -> U256 {
-    U256::from_limbs(std::array::from_fn(|i| value.iter_u64_digits().nth(i).unwrap_or(0)))
-}
 
 fn from_hex(digits: &str) -> U256 {
     narrow(&BigUint::parse_bytes(digits.as_bytes(), 16).unwrap())
@@ -73,6 +68,16 @@ fn the_table_and_the_windows_give_the_generators_multiples() {
         let forms = compress(SECP256K1_GENERATOR).repeat(len);
         assert_eq!(multiply_generator(multiplier, &scalars[..len]), expected[..len]);
         assert_eq!(multiply_points(multiplier, &scalars[..len], &forms).unwrap(), expected[..len]);
+    }
+}
+
+#[test]
+fn a_compressed_point_is_read_back_as_itself() {
+    let points = multiply_generator(Multiplier::best(), &scalars());
+    let forms: Vec<_> = points.iter().flat_map(|point| point.map_or([0; 33], compress)).collect();
+    for multiplier in Multiplier::available() {
+        let ones = vec![U256::ONE; points.len()];
+        assert_eq!(multiply_points(multiplier, &ones, &forms).unwrap(), points);
     }
 }
 

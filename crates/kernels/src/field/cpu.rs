@@ -82,29 +82,17 @@ impl Multiplier {
     /// # Safety
     /// Its addresses must be those of its rows, which nobody else may write meanwhile.
     pub unsafe fn run(self, launch: Launch) -> Outcome {
-        /// Runs it with two of `$vectors` at a time, whose elements have so many `$digits`.
-        #[cfg(target_arch = "x86_64")]
-        macro_rules! with_vectors {
-            ($feature:literal, $vectors:ty, $digits:literal) => {{
-                #[target_feature(enable = $feature)]
-                unsafe fn run(launch: Launch) -> Outcome {
-                    let lanes =
-                        digits::Digits::<_, $digits>::new(<$vectors>::new(), launch.modulus());
-                    // SAFETY: the caller's promise.
-                    unsafe { run_with(&Bundle::<_, 2>(lanes), launch) }
-                }
-                run(launch)
-            }};
-        }
         // SAFETY: the caller's promise, and the CPU has the instructions.
         unsafe {
             match (self.0, launch) {
                 #[cfg(target_arch = "x86_64")]
-                (Level::Ifma, _) => with_vectors!("avx512ifma", x86::Ifma, 5),
+                (Level::Ifma, _) => run_in_digits::<_, 5>(x86::Ifma::new(), launch),
                 // AVX2 is slower than these blocks, and gains only on an inversion.
                 (_, Launch::Pass(pass)) => blocks::run(pass),
                 #[cfg(target_arch = "x86_64")]
-                (Level::Avx2, Launch::Inversion(_)) => with_vectors!("avx2", x86::Avx2, 9),
+                (Level::Avx2, Launch::Inversion(_)) => {
+                    run_in_digits::<_, 9>(x86::Avx2::new(), launch)
+                }
                 (Level::Plain, Launch::Inversion(inversion)) => {
                     run_with(&Bundle::<_, 4>(inversion.rows.modulus), launch)
                 }
@@ -121,6 +109,19 @@ impl Launch<'_> {
             }
         }
     }
+}
+
+/// Runs it with two of `vectors` at a time, whose elements have `N` digits.
+#[cfg(target_arch = "x86_64")]
+unsafe fn run_in_digits<V: digits::Vectors, const N: usize>(vectors: V, launch: Launch) -> Outcome {
+    vectors.call(
+        #[inline(always)]
+        || {
+            let lanes = digits::Digits::<_, N>::new(vectors, launch.modulus());
+            // SAFETY: the caller's promise.
+            unsafe { run_with(&Bundle::<_, 2>(lanes), launch) }
+        },
+    )
 }
 
 /// Runs whole groups of rows with `lanes`, and the rest one by one.

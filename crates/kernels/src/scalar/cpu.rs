@@ -14,7 +14,7 @@ use super::{Affine, Secp256k1, Table, compress};
 use crate::curve::{Field, Point, SECP256K1_GENERATOR, add_all};
 use crate::field::cpu::Multiplier;
 #[cfg(target_arch = "x86_64")]
-use crate::field::cpu::{Level, x86};
+use crate::field::cpu::{Level, digits::Vectors, x86};
 use crate::modular::U256;
 
 /// A process's first rows do without the table, which takes about as long to make as so many.
@@ -62,27 +62,33 @@ fn multiply(
     scalars: &[U256],
     forms: Option<&[u8]>,
 ) -> Result<Vec<Point<U256>>, usize> {
-    /// Runs it on `$vectors`, which have so many `$lanes`, and whose elements have so many `$digits`.
-    #[cfg(target_arch = "x86_64")]
-    macro_rules! with_vectors {
-        ($feature:literal, $vectors:ident, $lanes:literal, $digits:literal) => {{
-            #[target_feature(enable = $feature)]
-            fn run(scalars: &[U256], forms: Option<&[u8]>) -> Result<Vec<Jacobian>, usize> {
-                let vectors = x86::$vectors::new();
-                in_groups::<_, $lanes>(&lanes::Folding::<_, $digits>::new(vectors), scalars, forms)
-            }
-            // SAFETY: the multiplier proves that the CPU has the instructions.
-            unsafe { run(scalars, forms) }
-        }};
-    }
     let products = match multiplier.0 {
         #[cfg(target_arch = "x86_64")]
-        Level::Ifma if scalars.len() > 1 => with_vectors!("avx512ifma", Ifma, 8, 5),
+        Level::Ifma if scalars.len() > 1 => {
+            // SAFETY: the multiplier proves that the CPU has the instructions.
+            in_lanes::<_, 8, 5>(unsafe { x86::Ifma::new() }, scalars, forms)
+        }
         #[cfg(target_arch = "x86_64")]
-        Level::Avx2 if scalars.len() > 3 => with_vectors!("avx2", Avx2, 4, 9),
+        Level::Avx2 if scalars.len() > 3 => {
+            // SAFETY: as above.
+            in_lanes::<_, 4, 9>(unsafe { x86::Avx2::new() }, scalars, forms)
+        }
         _ => in_groups(&Secp256k1, scalars, forms),
     };
     Ok(all_affine(&products?))
+}
+
+/// With `W` rows in a vector, whose elements have `N` digits.
+#[cfg(target_arch = "x86_64")]
+fn in_lanes<V: Vectors, const W: usize, const N: usize>(
+    vectors: V,
+    scalars: &[U256],
+    forms: Option<&[u8]>,
+) -> Result<Vec<Jacobian>, usize> {
+    vectors.call(
+        #[inline(always)]
+        || in_groups::<_, W>(&lanes::Folding::<_, N>::new(vectors), scalars, forms),
+    )
 }
 
 /// The last group is filled up with its last row.

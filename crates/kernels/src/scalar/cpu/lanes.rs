@@ -64,15 +64,12 @@ impl<V: Vectors, const N: usize> Folding<V, N> {
         high[0] = v.add(high[0], v.right(low[N - 1], V::BITS));
         (low[N - 2], low[N - 1]) =
             (self.digits.low_digit(low[N - 2]), self.digits.low_digit(low[N - 1]));
-        let (high, mut spilled) = (self.digits.carried(high), v.splat(0));
-        digits!(i {
-            let next = if i + 1 < N { low[(i + 1) % N] } else { spilled };
-            let [this, next] = self.fold_digit([low[i], next], high[i]);
-            low[i] = this;
-            *(if i + 1 < N { &mut low[(i + 1) % N] } else { &mut spilled }) = next;
-        });
-        [low[0], low[1]] = self.fold_digit([low[0], low[1]], spilled);
-        self.trim(low)
+        let (high, mut folded) = (self.digits.carried(high), [low, [v.splat(0); N]]);
+        let sum = folded.as_flattened_mut();
+        digits!(i { [sum[i], sum[i + 1]] = self.fold_digit([sum[i], sum[i + 1]], high[i]); });
+        // The last digit has spilled over the top again.
+        [sum[0], sum[1]] = self.fold_digit([sum[0], sum[1]], sum[N]);
+        self.trim(folded[0])
     }
 
     #[inline(always)]

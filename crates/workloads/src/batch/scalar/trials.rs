@@ -12,21 +12,15 @@ use crate::batch::trials::{ask, expect, random_bytes, rate, rows_in_place, run};
 use crate::{Check, Measurement};
 
 /// One product by libsecp256k1, unless the point is not on the curve. With no point, it is the generator.
-fn plain(scalar: &[u8], point: Option<&[u8]>) -> Option<[u8; POINT_BYTES]> {
+fn plain(scalar: &[u8], point: Option<&[u8; POINT_BYTES]>) -> Option<[u8; POINT_BYTES]> {
     let mut scalar = reduce(big_endian(|index| scalar[index])).to_le_bytes();
     scalar.reverse();
-    let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
     let product = match point {
         None => SecretKey::from_secret_bytes(scalar).ok().map(|key| key.public_key()),
-        Some(point) if is_zero(point) => None,
+        Some(point) if *point == [0; POINT_BYTES] => None,
         Some(point) => {
-            let form = match point {
-                [2 | 3, ..] if is_zero(&point[POINT_BYTES..]) => &point[..POINT_BYTES],
-                [4, ..] => point,
-                _ => return None,
-            };
             // The library refuses only a product of infinity.
-            PublicKey::from_slice(form).ok()?.mul_tweak(&Scalar::from_be_bytes(scalar).ok()?).ok()
+            PublicKey::from_slice(point).ok()?.mul_tweak(&Scalar::from_be_bytes(scalar).ok()?).ok()
         }
     };
     Some(product.map_or([0; POINT_BYTES], |point| point.serialize()))
