@@ -34,6 +34,13 @@ impl<V: Vectors, const N: usize> Folding<V, N> {
         Self { vectors, digits: Digits::new(vectors, &MODULUS) }
     }
 
+    /// Inlines `work` if it is `HOT`, and otherwise calls it. A debug build always calls, since there
+    /// inlined operations share no stack, and together overflow a thread's.
+    #[inline(always)]
+    fn run<const HOT: bool, T>(&self, work: impl FnOnce() -> T) -> T {
+        if HOT && !cfg!(debug_assertions) { work() } else { self.vectors.call(work) }
+    }
+
     /// The element for digits that have excess.
     #[inline(always)]
     fn trim(&self, mut x: Value<V, N>) -> Value<V, N> {
@@ -105,7 +112,10 @@ impl<V: Vectors, const N: usize> Folding<V, N> {
     /// The residue, which is below the prime.
     #[inline(always)]
     fn residue(&self, a: Value<V, N>) -> Value<V, N> {
-        self.digits.add(a, self.digits.splat(U256::ZERO))
+        self.run::<true, _>(
+            #[inline(always)]
+            || self.digits.add(a, self.digits.splat(U256::ZERO)),
+        )
     }
 }
 
@@ -135,21 +145,24 @@ impl<V: Vectors, const N: usize, const W: usize> Coordinates<W> for Folding<V, N
 
     #[inline(always)]
     fn add(&self, a: Self::Value, b: Self::Value) -> Self::Value {
-        self.trim(self.digits.plus(a, b))
+        self.run::<true, _>(
+            #[inline(always)]
+            || self.trim(self.digits.plus(a, b)),
+        )
     }
 
     #[inline(always)]
     fn sub(&self, a: Self::Value, b: Self::Value) -> Self::Value {
         let prime = self.digits.splat(SECP256K1_PRIME);
-        self.trim(self.digits.minus(self.digits.plus(a, self.digits.plus(prime, prime)), b))
+        self.run::<true, _>(
+            #[inline(always)]
+            || self.trim(self.digits.minus(self.digits.plus(a, self.digits.plus(prime, prime)), b)),
+        )
     }
 
     #[inline(always)]
     fn mul<const HOT: bool>(&self, a: Self::Value, b: Self::Value) -> Self::Value {
-        if HOT {
-            return self.product(&a, &b);
-        }
-        self.vectors.call(
+        self.run::<HOT, _>(
             #[inline(always)]
             || self.product(&a, &b),
         )
@@ -157,10 +170,7 @@ impl<V: Vectors, const N: usize, const W: usize> Coordinates<W> for Folding<V, N
 
     #[inline(always)]
     fn square<const HOT: bool>(&self, a: Self::Value) -> Self::Value {
-        if HOT {
-            return self.squared(&a);
-        }
-        self.vectors.call(
+        self.run::<HOT, _>(
             #[inline(always)]
             || self.squared(&a),
         )
